@@ -1,0 +1,1 @@
+"""Maps a building from one RGB camera and wheel odometry, and calibrates itself."""

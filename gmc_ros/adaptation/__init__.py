@@ -1,0 +1,1 @@
+"""Learns a calibration from the disagreement between maps of the same place."""

@@ -1,0 +1,164 @@
+"""What one stretch of driving says about the calibration.
+
+Its keyframe poses are unknowns beside the calibration: odometry ties each to the next, and surfaces
+seen twice tie them across the stretch. Solving the poses out leaves a quadratic cost in the
+calibration alone, in which random wheel error has not been mistaken for bias.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from gmc_ros.adaptation.crops import Placed, choose_pairs, match_points
+from gmc_ros.adaptation.surfaces import Surfaces
+from gmc_ros.geometry import se2
+from gmc_ros.localization.calibration import TILT, TIME_OFFSET, Calibration
+from gmc_ros.record import Record
+
+# Neighbouring points share their errors, so a pair of keyframes counts as this many independent ones.
+POINTS_PER_PAIR = 4.0
+RESTING_VARIANCE = np.array([5e-4, 5e-4, 2e-4]) ** 2
+SLIP_SIGMAS = 4.0  # odometry errors beyond this are slips, and count for less
+REPROJECT_TILT = np.radians(0.3)
+HEAD_STEP, TIME_STEP = 1e-5, 0.02
+
+
+@dataclass(frozen=True)
+class Cost:
+    """cost(x) = x'Hx/2 + g'x, for a change x of the calibration's parameters."""
+
+    hessian: np.ndarray
+    gradient: np.ndarray
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.hessian + other.hessian, self.gradient + other.gradient)
+
+    def __call__(self, change: np.ndarray) -> float:
+        return float(change @ self.hessian @ change / 2 + self.gradient @ change)
+
+    def about(self, change: np.ndarray) -> "Cost":
+        """The same cost, with changes counted from `change`."""
+        return Cost(self.hessian, self.gradient + self.hessian @ change)
+
+
+class Stretch:
+    def __init__(self, record: Record, calibration: Calibration, device: str) -> None:
+        self._device = device
+        self._stamps, self._keyframe_stamps = np.array(record.stamps), record.keyframe_stamps
+        self._keyframes, self._twists = record.keyframes, record.twists()
+        self._surfaces = Surfaces.of(record.keyframes, calibration.tilt)
+        self._poses = calibration.keyframe_poses(record, calibration.path(record))
+        self._pairs = np.zeros((0, 2), int)
+
+    def crop(self, calibration: Calibration, longest: int, rng: np.random.Generator) -> None:
+        if abs(calibration.tilt - self._surfaces.tilt) > REPROJECT_TILT:
+            self._surfaces = Surfaces.of(self._keyframes, calibration.tilt)
+        placed = Placed.at(self._poses, self._surfaces, calibration.tilt)
+        self._pairs = choose_pairs(placed, len(self._poses), longest, rng)
+
+    def linearize(self, calibration: Calibration, slack: float) -> Cost:
+        """`slack` is how many metres the maps may still be apart."""
+        self._linearize_wheels(calibration)
+        weighted = sparse.vstack([self._wheel_rows(), self._surface_rows(calibration, slack)]).tocsc()
+        # The first pose is held still: it fixes the map's frame.
+        weighted = weighted[:, 3:]
+        normal = torch.as_tensor((weighted.T @ weighted).toarray(), device=self._device)
+        size = self._poses[1:].size
+        self._factor = torch.linalg.cholesky(normal[:size, :size])
+        response = torch.cholesky_solve(normal[:size, size:], self._factor)
+        reduced = (normal[size:, size:] - normal[size:, :size] @ response).cpu().numpy()
+        self._response = response.cpu().numpy()
+        return Cost(reduced[:-1, :-1], reduced[:-1, -1])
+
+    def follow(self, change: np.ndarray) -> None:
+        """Moves the poses to where they fit best after this change of the calibration."""
+        self._poses[1:] -= (self._response @ np.append(change, 1)).reshape(-1, 3)
+
+    def noise_evidence(self, calibration: Calibration) -> np.ndarray:
+        """For each of the head's variances: the squared errors seen, and those that it predicts."""
+        size = self._poses[1:].size
+        rows = self._wheel_rows()[:, 3 : 3 + size]
+        covariance = torch.cholesky_inverse(self._factor).cpu().numpy()
+        # The share of an error that vision can reveal; the poses absorb the rest.
+        visible = 1 - np.asarray(rows.multiply(rows @ covariance).sum(axis=1)).reshape(-1, 3)
+        shares = calibration.noise * self._travel[:, None] / self._variances[..., None]
+        squares = (self._wheel_errors() * self._wheel_weights()) ** 2
+        return np.einsum("eki,kij->eij", np.stack([squares, visible]), shares)
+
+    def _motions(self, calibration: Calibration, time_offset: float) -> np.ndarray:
+        path = se2.integrate(calibration.head.correct(self._twists)[0])
+        poses = se2.interpolate(self._stamps, path, self._keyframe_stamps + time_offset)
+        return se2.between(poses[:-1], poses[1:])
+
+    def _linearize_wheels(self, calibration: Calibration) -> None:
+        offset, parameters = calibration.time_offset, calibration.parameters
+        self._motion = self._motions(calibration, offset)
+        self._motion_slopes = np.zeros((*self._motion.shape, len(parameters)))
+        for index, step in enumerate(HEAD_STEP * np.eye(len(parameters))[:TILT]):
+            nudged = Calibration.from_parameters(parameters + step, calibration.noise, self._device)
+            self._motion_slopes[..., index] = (self._motions(nudged, offset) - self._motion) / HEAD_STEP
+        later, earlier = (self._motions(calibration, offset + step) for step in (TIME_STEP, -TIME_STEP))
+        self._motion_slopes[..., TIME_OFFSET] = (later - earlier) / (2 * TIME_STEP)
+        travelled = np.cumsum(np.abs(np.insert(self._twists[:, ::2], 0, 0, axis=0)), axis=0)
+        self._travel = np.diff(se2.interpolate(self._stamps, travelled, self._keyframe_stamps + offset), axis=0)
+        self._variances = self._travel @ calibration.noise.T + RESTING_VARIANCE
+
+    def _wheel_errors(self) -> np.ndarray:
+        return se2.between(self._poses[:-1], self._poses[1:]) - self._motion
+
+    def _wheel_weights(self) -> np.ndarray:
+        return 1 / np.sqrt(self._variances + (self._wheel_errors() / SLIP_SIGMAS) ** 2)
+
+    def _wheel_rows(self) -> sparse.csr_array:
+        start, end = self._poses[:-1], self._poses[1:]
+        by_end = se2.rotation_jacobian(-start[:, 2])
+        by_start = -by_end @ se2.lever_jacobian(end - start)
+        first = np.repeat(np.arange(len(start)), 3)
+        return self._rows(
+            np.stack([first, first + 1], axis=1),
+            np.concatenate([by_start, by_end], axis=2).reshape(-1, 6),
+            -self._motion_slopes.reshape(len(first), -1),
+            np.arange(TIME_OFFSET + 1),
+            self._wheel_errors().ravel(),
+            self._wheel_weights().ravel(),
+        )
+
+    def _surface_rows(self, calibration: Calibration, slack: float) -> sparse.csr_array:
+        surfaces = self._surfaces
+        placed = Placed.at(self._poses, surfaces, calibration.tilt)
+        pair, earlier, later = match_points(placed, self._pairs, gate=0.2 + 2 * slack)
+        normals = (placed.normals[earlier] + placed.normals[later]) / 2
+        errors = (normals * (placed.points[later] - placed.points[earlier])).sum(axis=1)
+
+        variances = surfaces.sigmas[earlier] ** 2 + surfaces.sigmas[later] ** 2
+        robust = 1 / (1 + errors**2 / (6 * variances + slack**2))
+        independence = np.minimum(POINTS_PER_PAIR / np.bincount(pair)[pair], 1)
+
+        keyframes = self._pairs[pair]
+        arms = (placed.points[earlier] + placed.points[later])[:, None] / 2 - self._poses[keyframes, :2]
+        turning = arms[..., 0] * normals[:, None, 1] - arms[..., 1] * normals[:, None, 0]
+        by_poses = np.column_stack([-normals, -turning[:, 0], normals, turning[:, 1]])
+        slopes = se2.rotate(self._poses[surfaces.keyframe, 2], surfaces.tilt_slopes)
+        by_tilt = (normals * (slopes[later] - slopes[earlier])).sum(axis=1, keepdims=True)
+        weights = robust * np.sqrt(independence / variances)
+        return self._rows(keyframes, by_poses, by_tilt, np.array([TILT]), errors, weights)
+
+    def _rows(
+        self,
+        keyframes: np.ndarray,
+        by_poses: np.ndarray,
+        by_parameters: np.ndarray,
+        parameters: np.ndarray,
+        errors: np.ndarray,
+        weights: np.ndarray,
+    ) -> sparse.csr_array:
+        """Weighted rows of [Jacobian by poses | Jacobian by parameters | error]."""
+        width = self._poses.size + TIME_OFFSET + 2
+        pose_columns = (3 * keyframes[..., None] + np.arange(3)).reshape(-1, 6)
+        other_columns = np.tile(np.append(self._poses.size + parameters, width - 1), (len(errors), 1))
+        values = np.column_stack([by_poses, by_parameters, errors]) * weights[:, None]
+        columns = np.column_stack([pose_columns, other_columns]).ravel()
+        starts = values.shape[1] * np.arange(len(errors) + 1)
+        return sparse.csr_array((values.ravel(), columns, starts), (len(errors), width))

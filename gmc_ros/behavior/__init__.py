@@ -1,0 +1,1 @@
+"""Decides how the robot moves."""

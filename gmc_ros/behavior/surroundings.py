@@ -1,0 +1,57 @@
+"""Reads the map around the robot: how far it can drive, and which way is worth driving."""
+
+import cv2
+import numpy as np
+
+from gmc_ros.mapping.grid import FREE, OCCUPIED, RESOLUTION, UNKNOWN, Occupancy
+
+RADIUS = 3.5  # of the map that is read
+AHEAD = np.arange(RESOLUTION, RADIUS - 0.5, RESOLUTION)
+NOVELTY_RADIUS = 1.0
+
+
+class Surroundings:
+    def __init__(self, occupancy: Occupancy, start: np.ndarray, blind_radius: float) -> None:
+        """The user asserts that the floor within `blind_radius` of `start`, which is out of sight, is clear."""
+        self._occupancy, self._blind_radius = occupancy, blind_radius
+        cells = occupancy.cells
+        unknown = cells == UNKNOWN
+        unknown[unknown] = np.linalg.norm(occupancy.centres(unknown) - start[:2], axis=1) > blind_radius
+        # Single cells are left unknown between neighbouring views; no obstacle hides in those.
+        unknown = cv2.morphologyEx(unknown.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)) > 0
+        self._clearance = _distance_to(cells == OCCUPIED)
+        self._known = _distance_to(unknown)
+
+    def _cells_ahead(self, position: np.ndarray, headings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        directions = np.stack([np.cos(headings), np.sin(headings)], axis=-1)
+        return self._occupancy.index(position[:2] + AHEAD[:, None] * directions[..., None, :])
+
+    def hopeful_run(self, position: np.ndarray, headings: np.ndarray, radius: float, room: float) -> np.ndarray:
+        """How far the robot may get on each heading, if the floor that turning will show is free."""
+        known = self._has_room(self._known, position, headings, radius) | (self._blind_radius - radius < AHEAD)
+        passable = known & self._has_room(self._clearance, position, headings, room)
+        return RESOLUTION * np.logical_and.accumulate(passable, axis=-1).sum(axis=-1)
+
+    def safe_run(self, position: np.ndarray, headings: np.ndarray, radius: float, room: float) -> np.ndarray:
+        """How far it can surely go. Floor that is merely asserted must lead to floor that was seen."""
+        passable = self._has_room(self._clearance, position, headings, room)
+        passable &= self._has_room(self._known, position, headings, radius)
+        seen = self._occupancy.cells[self._cells_ahead(position, headings)] == FREE
+        return np.max(AHEAD * (np.logical_and.accumulate(passable, axis=-1) & seen), axis=-1)
+
+    def _has_room(self, field: np.ndarray, position: np.ndarray, headings: np.ndarray, room: float) -> np.ndarray:
+        # A robot that is already too close may still move, so long as it comes no closer.
+        return field[self._cells_ahead(position, headings)] >= min(room, field[self._occupancy.index(position)])
+
+
+def appeal(position: np.ndarray, headings: np.ndarray, runs: np.ndarray, visited: np.ndarray) -> np.ndarray:
+    """The metres of new ground on each heading, as far as its run goes."""
+    directions = np.stack([np.cos(headings), np.sin(headings)], axis=-1)
+    points = position[:2] + AHEAD[::5, None] * directions[:, None]
+    nearest = np.linalg.norm(points[..., None, :] - visited, axis=-1).min(axis=-1)
+    novelty = 0.2 + np.minimum(nearest / NOVELTY_RADIUS, 1)
+    return 5 * RESOLUTION * np.sum(novelty * (AHEAD[::5] <= runs[:, None]), axis=1)
+
+
+def _distance_to(mask: np.ndarray) -> np.ndarray:
+    return RESOLUTION * cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)

@@ -1,0 +1,64 @@
+"""A camera on the robot: from pixels to rays, and to points on the floor."""
+
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+# Columns: where an optical frame's right, down and forward point in a body frame (REP-103).
+BODY_FROM_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
+
+
+def camera_mount(
+    height: float, tilt: float, ahead: float = 0.0, yaw: float = 0.0, roll: float = 0.0
+) -> np.ndarray:
+    """The 4x4 pose of an optical frame on the robot. Tilt is positive downwards."""
+    mount = np.eye(4)
+    mount[:3, :3] = Rotation.from_euler("ZYX", [yaw, tilt, roll]).as_matrix() @ BODY_FROM_OPTICAL
+    mount[:3, 3] = ahead, 0.0, height
+    return mount
+
+
+@dataclass(frozen=True)
+class Camera:
+    width: int
+    height: int
+    matrix: np.ndarray
+    mount: np.ndarray  # 4x4 pose of the optical frame in the robot's frame, whose origin is on the floor
+    distortion: np.ndarray = field(default_factory=lambda: np.zeros(5))
+    fisheye: bool = False
+
+    @classmethod
+    def from_fov(cls, width: int, height: int, horizontal_fov: float, mount: np.ndarray) -> "Camera":
+        focal = width / 2 / np.tan(horizontal_fov / 2)
+        matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        return cls(width, height, matrix, mount)
+
+    @property
+    def position(self) -> np.ndarray:
+        return self.mount[:3, 3]
+
+    def resized(self, width: int, height: int) -> "Camera":
+        x, y = width / self.width, height / self.height
+        scaling = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        return replace(self, width=width, height=height, matrix=scaling @ self.matrix)
+
+    def tilted(self, angle: float) -> "Camera":
+        """The same camera, looking further down by `angle`."""
+        mount = self.mount.copy()
+        mount[:3, :3] = mount[:3, :3] @ Rotation.from_rotvec([-angle, 0, 0]).as_matrix()
+        return replace(self, mount=mount)
+
+    def rays(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Directions in the robot's frame, scaled to one metre of depth."""
+        pixels = np.stack(np.broadcast_arrays(columns, rows), axis=-1).astype(float)
+        undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
+        plane = undistort(pixels.reshape(-1, 1, 2), self.matrix, self.distortion).reshape(pixels.shape)
+        return plane @ self.mount[:3, :2].T + self.mount[:3, 2]
+
+    def floor_points(self, columns: np.ndarray, rows: np.ndarray, horizon: float = 1e3) -> np.ndarray:
+        """Where pixels meet the floor. Rays that miss it, or meet it further away, stop at `horizon`."""
+        rays = self.rays(columns, rows)
+        descent = np.maximum(-rays[..., 2], np.hypot(rays[..., 0], rays[..., 1]) * self.position[2] / horizon)
+        return self.position[:2] + rays[..., :2] * (self.position[2] / descent)[..., None]

@@ -1,0 +1,1 @@
+"""From wheel odometry to the robot's pose."""

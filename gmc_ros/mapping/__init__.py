@@ -1,0 +1,1 @@
+"""From poses and local views to the occupancy grid."""

@@ -1,0 +1,51 @@
+"""An RGB camera's observation: the row at which the floor ends in each column of the image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmc_ros.geometry.camera import Camera
+from gmc_ros.perception.view import LocalView
+
+EDGE_HALF_WIDTH = 3  # rows over which an edge's probability falls
+MIN_ROW_SIGMA = 0.15
+MAX_METRES_PER_ROW = 0.15  # the view ends where a pixel covers more floor than this
+MAX_RANGE = 5.0
+MAX_OBSTACLE_SIGMA = 0.15
+
+
+@dataclass(frozen=True)
+class FloorEdge:
+    """Kept in image space, so that a corrected camera mount can project it again."""
+
+    camera: Camera
+    rows: np.ndarray
+    row_sigmas: np.ndarray
+
+    @classmethod
+    def from_probability(cls, floor: np.ndarray, camera: Camera) -> "FloorEdge":
+        height, width = floor.shape
+        margin = np.ones((2 * EDGE_HALF_WIDTH, width), floor.dtype)
+        upwards = np.concatenate([margin, floor[::-1], 0 * margin])
+        first_other = np.argmax(upwards < 0.5, axis=0)
+        offsets = np.arange(-2 * EDGE_HALF_WIDTH, 2 * EDGE_HALF_WIDTH)[:, None]
+        around = np.take_along_axis(upwards, first_other + offsets, axis=0)
+        # Floor that shows again above a thin obstacle must not push the edge away.
+        falling = np.minimum.accumulate(around[EDGE_HALF_WIDTH:-EDGE_HALF_WIDTH])
+        floor_rows = first_other - len(margin) - EDGE_HALF_WIDTH + falling.sum(axis=0)
+        doubt = (around * (1 - around)).sum(axis=0)
+        return cls(camera.resized(width, height), height - 0.5 - floor_rows, np.maximum(doubt, MIN_ROW_SIGMA))
+
+    def view(self, tilt: float = 0.0) -> LocalView:
+        camera = self.camera.tilted(tilt)
+        bottom = camera.height - 0.5
+        reach = min(MAX_RANGE, np.sqrt(MAX_METRES_PER_ROW * camera.position[2] * camera.matrix[1, 1]))
+        rows = np.stack([np.full(camera.width, bottom), self.rows, self.rows + self.row_sigmas])
+        near, far, nearer = camera.floor_points(np.arange(camera.width), rows, horizon=reach)
+        origin = camera.position[:2]
+        sigma = np.linalg.norm(far - nearer, axis=1)
+        # An edge on the image's rim says only that the obstacle's foot is somewhere out of sight.
+        sees_floor = self.rows < bottom - EDGE_HALF_WIDTH
+        hit = sees_floor & (self.rows > EDGE_HALF_WIDTH) & (sigma < MAX_OBSTACLE_SIGMA)
+        hit &= np.linalg.norm(far - origin, axis=1) < 0.999 * reach
+        return LocalView(origin, near, np.where(sees_floor[:, None], far, near), hit, sigma)

@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class LocalView:
+    """What any sensor saw, in the robot's frame: a fan of rays, in order, over free floor."""
+
+    origin: np.ndarray  # (2,) the sensor
+    near: np.ndarray  # (n, 2) where each ray first sees free floor
+    far: np.ndarray  # (n, 2) where that ends; equal to `near` if the ray saw nothing
+    hit: np.ndarray  # (n,) whether an obstacle begins at `far`
+    sigma: np.ndarray  # (n,) standard deviation of `far` along the ray
+
+    @property
+    def blind_radius(self) -> float:
+        """How far from the robot the sensor first sees the floor."""
+        return float(np.linalg.norm(self.near, axis=1).min())

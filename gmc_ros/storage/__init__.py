@@ -1,0 +1,1 @@
+"""Messages, bags, maps, calibrations and reports."""

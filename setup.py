@@ -1,0 +1,43 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+setup(
+    name="gmc_ros",
+    version="0.1.0",
+    description="Maps a building from one RGB camera and wheel odometry, and calibrates itself",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["gmc_ros*", "sim_bridge*"]),
+    package_data={
+        "gmc_ros": ["py.typed", "perception/*.safetensors", "storage/*.j2"],
+        "sim_bridge": ["*.json"],
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/gmc_ros"]),
+        ("share/gmc_ros", ["package.xml"]),
+        ("share/gmc_ros/launch", glob("launch/*.launch.py")),
+        ("share/gmc_ros/config", glob("config/*.yaml")),
+        # Not entry points: those would run colcon's interpreter, which may lack torch.
+        ("lib/gmc_ros", glob("libexec/*")),
+    ],
+    install_requires=[
+        "click>=8",
+        "jinja2>=3",
+        "matplotlib>=3.5",
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "pydantic>=2",
+        "pyyaml>=5.4",
+        "rosbags>=0.10.11",
+        "safetensors>=0.4",
+        "scipy>=1.8",
+        "torch>=2.1",
+        "tqdm>=4.60",
+    ],
+    extras_require={
+        "sim": ["embreex>=2.17", "pillow>=9", "trimesh>=4"],
+        "dev": ["evo", "huggingface_hub", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
+    },
+    entry_points={"console_scripts": ["gmc = gmc_ros.cli.main:main"]},
+)

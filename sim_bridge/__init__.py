@@ -1,0 +1,1 @@
+"""A simulated LoCoBot, and the worlds that it drives in."""

@@ -1,0 +1,54 @@
+"""The simulated robot, the pipeline and the driver in one loop, without ROS."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+
+import numpy as np
+
+from gmc_ros.behavior.round_trips import RoundTrips, Situation
+from gmc_ros.behavior.surroundings import RADIUS, Surroundings
+from gmc_ros.perception.range_fan import RangeFan
+from gmc_ros.perception.sensing import Frame, color_keyframe
+from gmc_ros.pipeline import Pipeline
+from gmc_ros.record import Keyframe, Record
+from gmc_ros.settings import Sensor
+from sim_bridge.robot import LASER_ANGLES, Robot
+
+
+def perceive(robot: Robot, sensor: Sensor) -> Keyframe:
+    if sensor == "rgb":
+        return color_keyframe(robot.time, robot.color(), robot.camera)
+    if sensor == "depth":
+        return Keyframe(robot.time, RangeFan.from_depth(robot.depth(), robot.camera))
+    return Keyframe(robot.time, RangeFan.from_scan(robot.scan(), LASER_ANGLES, np.eye(4)))
+
+
+def drive_trips(
+    robot: Robot,
+    pipeline: Pipeline,
+    trips: RoundTrips,
+    sensor: Sensor,
+    on_tick: Callable[[Robot], None] = lambda robot: None,
+) -> Iterator[Record]:
+    """Yields each trip as it ends."""
+    start, began, completed = pipeline.localizer.pose, robot.time, 0
+    surroundings, looked = None, -np.inf
+    while completed < trips.trips:
+        on_tick(robot)
+        pipeline.add_odometry(robot.time, robot.odometry)
+        if robot.has_frame:
+            pipeline.add_frame(Frame(robot.time, _snapshot(robot, sensor)))
+        pose = pipeline.localizer.pose
+        if pipeline.view and pipeline.view_stamp > looked:
+            looked = pipeline.view_stamp
+            surroundings = Surroundings(pipeline.grid.around(pose, RADIUS), start, pipeline.view.blind_radius)
+        robot.tick(*(trips.command(Situation(robot.time, pose, surroundings)) if surroundings else (0, 0)))
+        if trips.completed > completed:
+            yield pipeline.record.section(began, robot.time)
+            began, completed = robot.time, trips.completed
+
+
+def _snapshot(robot: Robot, sensor: Sensor) -> Callable[[], Keyframe]:
+    """A frame may wait for odometry while the robot moves on, so it keeps the robot as it was."""
+    frozen = copy(robot)
+    return lambda: perceive(frozen, sensor)

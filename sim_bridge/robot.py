@@ -1,0 +1,73 @@
+"""A LoCoBot in a world: velocities in; odometry and sensor frames out."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gmc_ros.geometry import se2
+from gmc_ros.geometry.camera import Camera, camera_mount
+from sim_bridge.embedded import EmbeddedWorld
+from sim_bridge.houses import make_house
+from sim_bridge.noise import Bias, WheelNoise
+from sim_bridge.scene import load_glb
+from sim_bridge.world import World
+
+TICK = 0.05  # seconds between odometry messages
+TICKS_PER_FRAME = 4
+START_TIME = 1000.0  # ROS reads a stamp of zero as "not set"
+# A RealSense D435 in its smallest colour mode, tilted as the LoCoBot's own mapping launch file does.
+LOCOBOT_CAMERA = Camera.from_fov(320, 180, np.radians(69), camera_mount(0.55, np.radians(15), ahead=0.09))
+LASER_HEIGHT = 0.3
+LASER_ANGLES = np.radians(np.arange(-180, 180))
+LASER_RANGE = 12.0
+
+
+def open_world(scene: str) -> EmbeddedWorld:
+    """`scene` is the seed of a generated house, or the path of a .glb file."""
+    return EmbeddedWorld(make_house(int(scene)) if scene.isdecimal() else load_glb(Path(scene).expanduser()))
+
+
+class Robot:
+    def __init__(
+        self,
+        world: World,
+        seed: int = 0,
+        severity: float = 1.0,
+        bias: Bias | None = None,
+        camera: Camera = LOCOBOT_CAMERA,
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        self.world, self.camera = world, camera
+        self.true_pose = world.start_pose(rng)
+        self.odometry = np.zeros(3)
+        self.ticks = 0
+        self.collisions = 0  # ticks spent pushing against something
+        self._noise = WheelNoise(rng, severity, bias)
+
+    @property
+    def time(self) -> float:
+        return START_TIME + self.ticks * TICK
+
+    @property
+    def has_frame(self) -> bool:
+        return self.ticks % TICKS_PER_FRAME == 0
+
+    def tick(self, speed: float, turn_speed: float) -> None:
+        true, reported = self._noise.move(speed * TICK, turn_speed * TICK)
+        if not self.world.fits(se2.compose(self.true_pose, se2.exp(true))):
+            # The wheels stall rather than slip, and a round body can still turn.
+            true[:2] = reported[:2] = 0
+            self.collisions += 1
+        self.true_pose = se2.compose(self.true_pose, se2.exp(true))
+        self.odometry = se2.compose(self.odometry, se2.exp(reported))
+        self.ticks += 1
+
+    def color(self) -> np.ndarray:
+        return self.world.color(self.true_pose, self.camera)
+
+    def depth(self) -> np.ndarray:
+        return self.world.depth(self.true_pose, self.camera)
+
+    def scan(self) -> np.ndarray:
+        ranges = self.world.scan(self.true_pose, LASER_HEIGHT, LASER_ANGLES)
+        return np.where(ranges < LASER_RANGE, ranges, np.inf)
