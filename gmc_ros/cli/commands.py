@@ -1,0 +1,79 @@
+"""What gmc adapt and gmc map do."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from gmc_ros.adaptation.explain import explain
+from gmc_ros.adaptation.fit import adapt
+from gmc_ros.device import choose_device
+from gmc_ros.errors import GmcError
+from gmc_ros.localization.calibration import Calibration
+from gmc_ros.pipeline import Pipeline
+from gmc_ros.storage.bags import Bag, open_bag
+from gmc_ros.storage.calibrations import CALIBRATION, load_calibration, write_calibration
+from gmc_ros.storage.files import require_room, staged
+from gmc_ros.storage.formats import Identity, Learned
+from gmc_ros.storage.results import MAP_FILES, REPORT_FILES, write_map_files, write_report_files
+from gmc_ros.storage.run import Run
+
+
+def adapt_bags(bags: tuple[Path, ...], output: Path, device: str, **choice: Any) -> None:
+    require_room(output, [CALIBRATION, *REPORT_FILES])
+    device = choose_device(device)
+    # A bag named twice would be its own held-out data.
+    paths = list({path.resolve(): path for path in bags}.values())
+    identity = _common_identity(paths, choice)
+    runs = []
+    for path in paths:
+        with open_bag(path, **choice) as bag:
+            runs.append(_play(bag, Calibration()))
+    progress = partial(tqdm, desc=f"Fitting on {device}", leave=False, disable=None)
+    adaptation = adapt([run.record for run in runs], device=device, progress=progress)
+    runs = [replace(run, calibration=adaptation.calibration) for run in runs]
+    with staged(output) as folder:
+        write_calibration(folder, Learned(identity, adaptation, max(run.record.stamps[-1] for run in runs)))
+        write_report_files(folder, runs, identity, adaptation.verdict)
+    click.echo("\n  ".join([adaptation.verdict, *explain(adaptation.calibration)]))
+    click.echo(f"Wrote {output / CALIBRATION} and {output / 'report.html'}")
+
+
+def map_bag(bag: Path, calibration: Path | None, output: Path, **choice: Any) -> None:
+    require_room(output, [*MAP_FILES, *REPORT_FILES])
+    with open_bag(bag, **choice) as opened:
+        identity = Identity(opened.base_frame, opened.sensor)
+        if calibration:
+            run = _play(opened, load_calibration(calibration).calibration_for(identity, str(calibration)))
+            verdict = f"Mapped with the calibration in {calibration}."
+        else:
+            run = _play(opened, Calibration())
+            verdict = "Mapped with raw odometry. To correct it, run gmc adapt and pass --calibration."
+    with staged(output) as folder:
+        write_map_files(folder, run)
+        write_report_files(folder, [run], identity, verdict)
+    click.echo(f"{verdict}\nWrote {output / 'map.yaml'} and {output / 'report.html'}")
+
+
+def _common_identity(paths: list[Path], choice: dict[str, Any]) -> Identity:
+    """Opens every bag before any is played, so that a fault in the last one shows at once."""
+    found = {}
+    for path in paths:
+        with open_bag(path, **choice) as bag:
+            found[Identity(bag.base_frame, bag.sensor)] = path
+    if len(found) > 1:
+        kinds = ", ".join(f"{path} has '{kind.base_frame}' and {kind.sensor}" for kind, path in found.items())
+        raise GmcError(f"the bags differ in base frame or sensor ({kinds}): adapt them apart, or use --sensor")
+    return next(iter(found))
+
+
+def _play(bag: Bag, calibration: Calibration) -> Run:
+    pipeline = Pipeline(calibration)
+    dropped = bag.play(pipeline).dropped
+    click.echo(f"{bag.path}: {len(pipeline.record.keyframes)} keyframes from {bag.topic} and {bag.odometry_topic}")
+    for reason, count in dropped.items():
+        click.echo(f"warning: dropped {count} of its messages, because {reason}", err=True)
+    return Run(bag.path.resolve().name, pipeline.record, calibration, dropped)

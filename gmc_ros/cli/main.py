@@ -1,0 +1,60 @@
+"""The command line. The work is imported only when a command runs, so that --help answers at once."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gmc_ros.errors import GmcError
+
+
+def bag_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--odometry", metavar="TOPIC", help="The odometry topic, if there are several."),
+        click.option("--topic", metavar="TOPIC", help="The sensor's topic, if there are several."),
+        click.option(
+            "--sensor",
+            type=click.Choice(["rgb", "depth", "scan"]),
+            help="What to map with. Default: the first of these that the bag has.",
+        ),
+        click.option("-o", "--output", type=Path, metavar="DIR", required=True, help="The results' folder."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gmc_ros")
+def gmc() -> None:
+    """Calibrates a robot's odometry and maps its surroundings, from ROS 1 and ROS 2 bags."""
+
+
+@gmc.command("adapt")
+@click.argument("bags", nargs=-1, required=True, type=Path, metavar="BAG...")
+@bag_options
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+def adapt_command(**arguments: Any) -> None:
+    """Learn a calibration from recordings of one robot, round trips or not."""
+    from gmc_ros.cli.commands import adapt_bags
+
+    adapt_bags(**arguments)
+
+
+@gmc.command("map")
+@click.argument("bag", type=Path)
+@click.option("--calibration", type=Path, metavar="DIR", help="A folder that gmc adapt wrote.")
+@bag_options
+def map_command(**arguments: Any) -> None:
+    """Make a map for Nav2, and a trajectory, from a recording."""
+    from gmc_ros.cli.commands import map_bag
+
+    map_bag(**arguments)
+
+
+def main() -> None:
+    try:
+        gmc()
+    except GmcError as error:
+        sys.exit(f"error: {error}")

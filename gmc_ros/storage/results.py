@@ -1,0 +1,53 @@
+"""The files in an output folder."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from gmc_ros.adaptation.explain import explain
+from gmc_ros.geometry import se2
+from gmc_ros.mapping.grid import FREE, RESOLUTION
+from gmc_ros.storage.formats import Identity
+from gmc_ros.storage.maps import write_map, write_trajectory
+from gmc_ros.storage.report import render_report
+from gmc_ros.storage.run import Run
+
+MAP_FILES = ["map.yaml", "map.pgm", "trajectory.tum", "odometry.tum"]
+REPORT_FILES = ["summary.json", "report.html"]
+
+
+def write_map_files(folder: Path, run: Run) -> None:
+    stamps, path = np.array(run.record.stamps), run.after.path
+    write_map(folder, run.after.occupancy)
+    write_trajectory(folder / "trajectory.tum", stamps, path)
+    write_trajectory(folder / "odometry.tum", stamps, se2.compose(run.record.odometry[0], path))
+
+
+def write_report_files(folder: Path, runs: list[Run], identity: Identity, verdict: str) -> None:
+    calibration = runs[0].calibration
+    summary = {
+        "sensor": identity.sensor,
+        "base_frame": identity.base_frame,
+        "verdict": verdict,
+        "learned": explain(calibration),
+        "calibration": {
+            "head": calibration.head.weight.tolist(),
+            "tilt_rad": calibration.tilt,
+            "time_offset_s": calibration.time_offset,
+        },
+        "runs": [_describe(run) for run in runs],
+    }
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+    (folder / "report.html").write_text(render_report(summary, runs), encoding="utf-8")
+
+
+def _describe(run: Run) -> dict[str, object]:
+    return {
+        "name": run.name,
+        "duration_s": round(run.record.stamps[-1] - run.record.stamps[0], 1),
+        "distance_m": round(float(np.abs(run.record.twists()[:, 0]).sum()), 1),
+        "keyframes": len(run.record.keyframes),
+        "free_area_m2": round(float(np.sum(run.after.occupancy.cells == FREE)) * RESOLUTION**2, 1),
+        "dropped_messages": dict(run.dropped),
+    }
