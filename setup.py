@@ -17,7 +17,7 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/gmc_ros"]),
         ("share/gmc_ros", ["package.xml"]),
         ("share/gmc_ros/launch", glob("launch/*.launch.py")),
-        ("share/gmc_ros/config", glob("config/*.yaml")),
+        ("share/gmc_ros/config", glob("config/*")),
         # Not entry points: those would run colcon's interpreter, which may lack torch.
         ("lib/gmc_ros", glob("libexec/*")),
     ],
@@ -36,7 +36,7 @@ setup(
         "tqdm>=4.60",
     ],
     extras_require={
-        "sim": ["embreex>=2.17", "pillow>=9", "trimesh>=4"],
+        "sim": ["embreex>=2.17", "pillow>=9", "trimesh>=4.6"],
         "dev": ["evo", "huggingface_hub", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["gmc = gmc_ros.cli.main:main"]},

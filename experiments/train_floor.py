@@ -71,7 +71,7 @@ def main(textures: Path | None, cache: Path, houses: int, steps: int, output: Pa
         early.requires_grad_(False).eval()
     decoder = [*network.merges.parameters(), *network.output.parameters()]
     optimizer = torch.optim.AdamW(
-        [{"params": network.stages[1:].parameters()}, {"params": decoder}], fused=True
+        [{"params": list(network.stages[1:].parameters())}, {"params": decoder}], fused=True
     )
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [1.5e-3, 4e-3], steps, pct_start=0.05)
     average = 0.0

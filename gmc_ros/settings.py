@@ -17,6 +17,7 @@ class Topics(_Group):
     rgb: str = "camera/color/image_raw"
     depth: str = "camera/depth/image_rect_raw"
     scan: str = "scan"
+    reliable: bool = False
 
 
 class Frames(_Group):

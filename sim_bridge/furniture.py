@@ -35,7 +35,7 @@ def _legs(depth: float, half: float, height: float, thickness: float, texture: n
 
 def cabinet(rng: np.random.Generator, textures: Textures) -> list[Solid]:
     depth, half, height = rng.uniform([0.3, 0.2, 0.45], [0.6, 0.8, 2.0])
-    wood, handle, lift = textures.wood(), textures.plastic(), rng.choice([0, 0, 0.06, 0.12])
+    wood, handle, lift = textures.wood(), textures.plastic(), float(rng.choice([0, 0, 0.06, 0.12]))
     solids = [box((0, depth), (-half, half), (lift, height), wood), *_legs(depth, half, lift, 0.05, wood)]
     front = wood if rng.random() < 0.6 else textures.wood()
     for level in np.arange(lift + 0.08, height - 0.3, 0.32):
@@ -57,7 +57,7 @@ def bookcase(rng: np.random.Generator, textures: Textures) -> list[Solid]:
 
 def table(rng: np.random.Generator, textures: Textures) -> list[Solid]:
     depth, half = rng.uniform([0.45, 0.3], [0.85, 0.7])
-    height, wood = rng.choice([0.42, 0.74, 0.74]), textures.wood()
+    height, wood = float(rng.choice([0.42, 0.74, 0.74])), textures.wood()
     top = box((0, depth), (-half, half), (height - 0.05, height), wood)
     return [top, *_legs(depth, half, height - 0.05, rng.uniform(0.035, 0.08), wood)]
 
@@ -72,7 +72,7 @@ def chair(rng: np.random.Generator, textures: Textures) -> list[Solid]:
 
 
 def sofa(rng: np.random.Generator, textures: Textures) -> list[Solid]:
-    half, lift, fabric = rng.uniform(0.4, 1.05), rng.choice([0, 0.05, 0.1]), textures.fabric()
+    half, lift, fabric = rng.uniform(0.4, 1.05), float(rng.choice([0, 0.05, 0.1])), textures.fabric()
     return [
         box((0.2, 0.82), (0.15 - half, half - 0.15), (lift, 0.43), fabric),
         box((0, 0.2), (0.15 - half, half - 0.15), (lift, 0.85), fabric),
@@ -82,7 +82,7 @@ def sofa(rng: np.random.Generator, textures: Textures) -> list[Solid]:
 
 
 def bed(rng: np.random.Generator, textures: Textures) -> list[Solid]:
-    half, lift, wood = rng.uniform(0.45, 0.75), rng.choice([0, 0.15]), textures.wood()
+    half, lift, wood = rng.uniform(0.45, 0.75), float(rng.choice([0, 0.15])), textures.wood()
     return [
         box((0.05, 1.95), (-half, half), (lift, 0.3), wood),
         box((0.05, 1.93), (0.02 - half, half - 0.02), (0.3, 0.52), textures.fabric()),

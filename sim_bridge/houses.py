@@ -83,7 +83,7 @@ class _Builder:
         self._rng, self._textures, self._doors = rng, textures, doors
         self._taken: list[Rectangle] = []
         self._house_floor = textures.floor()
-        self._gloss = rng.choice([0, rng.uniform(0.1, 0.6)])
+        self._gloss = float(rng.choice([0, rng.uniform(0.1, 0.6)]))
         self.parts: list[Part] = []
 
     def build_room(self, room: Rectangle) -> None:
@@ -97,7 +97,7 @@ class _Builder:
             length, width = rng.uniform(0.4, 1.0, 2)
             self._add(box((-length, length), (-width, width), (0, 0.004), textures.fabric()), pose)
         paper, trim = textures.wall(), textures.wood()
-        skirting = rng.choice([0, rng.uniform(0.05, 0.15)], p=[0.3, 0.7])
+        skirting = float(rng.choice([0, rng.uniform(0.05, 0.15)], p=[0.3, 0.7]))
         for wall in _walls(room):
             ends = [0.0, *self._openings(wall), wall.length]
             self._add(box((0, WALL), (0, wall.length), (DOOR_HEIGHT, CEILING), paper), wall.pose)

@@ -40,6 +40,7 @@ class Robot:
         self.world, self.camera = world, camera
         self.true_pose = world.start_pose(rng)
         self.odometry = np.zeros(3)
+        self.velocity = np.zeros(3)  # as odometry reports it
         self.ticks = 0
         self.collisions = 0  # ticks spent pushing against something
         self._noise = WheelNoise(rng, severity, bias)
@@ -60,6 +61,7 @@ class Robot:
             self.collisions += 1
         self.true_pose = se2.compose(self.true_pose, se2.exp(true))
         self.odometry = se2.compose(self.odometry, se2.exp(reported))
+        self.velocity = reported / TICK
         self.ticks += 1
 
     def color(self) -> np.ndarray:

@@ -37,7 +37,7 @@ def load_glb(path: Path) -> Scene:
     if not path.is_file():
         raise GmcError(f"scene {path} does not exist: give the path of a .glb file")
     try:
-        loaded = trimesh.load(path, file_type="glb", force="scene")
+        loaded = trimesh.load_scene(path, file_type="glb")
     except (ValueError, KeyError, IndexError) as error:
         raise GmcError(f"scene {path} is not a readable .glb file ({error}): export it again") from error
     meshes = [mesh for mesh in loaded.dump() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)]

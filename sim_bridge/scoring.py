@@ -13,7 +13,9 @@ def median_error(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def error_per_distance(estimate: np.ndarray, reference: np.ndarray, distance: float = 25.0) -> float:
     """The median position error at the end of every window that spans `distance` of the reference."""
-    travelled = np.cumsum(np.linalg.norm(np.diff(reference[:, :2], axis=0, prepend=reference[:1, :2]), axis=1))
+    travelled = np.cumsum(
+        np.linalg.norm(np.diff(reference[:, :2], axis=0, prepend=reference[:1, :2]), axis=1)
+    )
     ends = np.searchsorted(travelled, travelled + distance)
     starts = np.flatnonzero(ends < len(reference))
     estimated, true = (se2.between(path[starts], path[ends[starts]]) for path in (estimate, reference))

@@ -82,7 +82,7 @@ class Textures:
         return _texture(self._timber(), np.concatenate(staggered) * self._noise(6, 64, 0.06))
 
     def _tiles(self) -> np.ndarray:
-        count = self._rng.choice([2, 4, 8])
+        count = int(self._rng.choice([2, 4, 8]))
         tiles = self._blocks(count, count, self._rng.uniform(0, 0.15), self._rng.uniform(0.4, 1.2))
         return _texture(self._color(0.35, 0.3), tiles * self._noise(16, 16, 0.04))
 

@@ -56,7 +56,9 @@ def match_points(placed: Placed, pairs: np.ndarray, gate: float) -> tuple[np.nda
     pair = np.repeat(np.arange(len(pairs)), ends - starts)
     later = np.arange(len(pair)) + np.repeat(ends - np.cumsum(ends - starts), ends - starts)
     # With keyframes far apart along one more axis, a single tree answers for every pair.
-    features = np.column_stack([placed.points, NORMAL_LENGTH * placed.normals, KEYFRAME_APART * placed.keyframe])
+    features = np.column_stack(
+        [placed.points, NORMAL_LENGTH * placed.normals, KEYFRAME_APART * placed.keyframe]
+    )
     queries = features[later]
     queries[:, -1] = KEYFRAME_APART * pairs[pair, 0]
     distances, earlier = KDTree(features, balanced_tree=False).query(queries, distance_upper_bound=gate)

@@ -17,8 +17,18 @@ def explain(calibration: Calibration) -> list[str]:
         (excess(forward[0]), "Distances read {:.1f} % too {}", "long", "short"),
         (excess(yaw[1]), "Left turns read {:.1f} % too {}", "large", "small"),
         (excess(-yaw[2]), "Right turns read {:.1f} % too {}", "large", "small"),
-        (-np.degrees(yaw[0]), "Driving straight reads as a turn of {:.1f}° a metre to the {}", "left", "right"),
-        (-100 * leftward[0], "Driving straight reads as a slide of {:.1f} cm a metre to the {}", "left", "right"),
+        (
+            -np.degrees(yaw[0]),
+            "Driving straight reads as a turn of {:.1f}° a metre to the {}",
+            "left",
+            "right",
+        ),
+        (
+            -100 * leftward[0],
+            "Driving straight reads as a slide of {:.1f} cm a metre to the {}",
+            "left",
+            "right",
+        ),
     ]
     for column, side in ((1, "left"), (2, "right")):
         turn = f"A 90° {side} turn reads as moving {{:.1f}} cm too far {{}}"

@@ -41,7 +41,9 @@ def adapt(
     sections = _cut(records)
     if len(sections) < 2:
         return Adaptation(start, False, "Nothing to learn: the robot moved too little.")
-    costs, noise = _measure([Stretch(section, start, device) for section in sections], start, device, progress)
+    costs, noise = _measure(
+        [Stretch(section, start, device) for section in sections], start, device, progress
+    )
     gains = np.array([-cost(_best_change(costs[:i] + costs[i + 1 :])) for i, cost in enumerate(costs)])
     tally = f"{np.sum(gains > 0)} of {len(gains)} held-out stretches"
     if gains.sum() < MIN_GAIN or np.mean(gains > 0) < 0.5:
@@ -78,7 +80,7 @@ def _measure(
             total = reduce(add, costs, PRIOR)
             change = -np.linalg.solve(total.hessian, total.gradient) - total_change
             if step == steps - 1:
-                seen, predicted = sum(stretch.noise_evidence(calibration) for stretch in stretches) + 1.0
+                seen, predicted = 1 + np.sum([one.noise_evidence(calibration) for one in stretches], axis=0)
                 noise = np.maximum(noise * seen / predicted, MIN_NOISE)
             for stretch in stretches:
                 stretch.follow(change)

@@ -13,7 +13,9 @@ def find_legs(poses: np.ndarray) -> tuple[slice, slice] | None:
     travelled = np.cumsum(np.linalg.norm(np.diff(poses[:, :2], axis=0, prepend=poses[:1, :2]), axis=1))
     before, after = (se2.interpolate(travelled, poses, travelled[:, None] + way * SAMPLES) for way in (-1, 1))
     gap = np.linalg.norm((before - after)[..., :2], axis=-1)
-    retraced = (gap < 0.4 + 0.05 * SAMPLES) & (np.minimum(travelled, travelled[-1] - travelled)[:, None] > SAMPLES)
+    retraced = (gap < 0.4 + 0.05 * SAMPLES) & (
+        np.minimum(travelled, travelled[-1] - travelled)[:, None] > SAMPLES
+    )
     retraced = np.logical_and.accumulate(retraced, axis=1)
     turn = int(np.argmax(np.sum(retraced * (1 - 0.1 * gap), axis=1)))
     length = np.max(retraced[turn] * SAMPLES)

@@ -102,7 +102,9 @@ class Stretch:
         later, earlier = (self._motions(calibration, offset + step) for step in (TIME_STEP, -TIME_STEP))
         self._motion_slopes[..., TIME_OFFSET] = (later - earlier) / (2 * TIME_STEP)
         travelled = np.cumsum(np.abs(np.insert(self._twists[:, ::2], 0, 0, axis=0)), axis=0)
-        self._travel = np.diff(se2.interpolate(self._stamps, travelled, self._keyframe_stamps + offset), axis=0)
+        self._travel = np.diff(
+            se2.interpolate(self._stamps, travelled, self._keyframe_stamps + offset), axis=0
+        )
         self._variances = self._travel @ calibration.noise.T + RESTING_VARIANCE
 
     def _wheel_errors(self) -> np.ndarray:

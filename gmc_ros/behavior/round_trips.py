@@ -137,4 +137,6 @@ class RoundTrips:
 
     def _check_progress(self, start: Situation, move: Move) -> None:
         if self.now.stamp - start.stamp > move.time_limit(self._driving):
-            raise GmcError("odometry shows no progress: free the robot, and check that its base takes commands")
+            raise GmcError(
+                "odometry shows no progress: free the robot, and check that its base takes commands"
+            )

@@ -12,7 +12,7 @@ NOVELTY_RADIUS = 1.0
 
 class Surroundings:
     def __init__(self, occupancy: Occupancy, start: np.ndarray, blind_radius: float) -> None:
-        """The user asserts that the floor within `blind_radius` of `start`, which is out of sight, is clear."""
+        """The floor within `blind_radius` of `start` is out of sight: the user asserts that it is clear."""
         self._occupancy, self._blind_radius = occupancy, blind_radius
         cells = occupancy.cells
         unknown = cells == UNKNOWN
@@ -26,9 +26,13 @@ class Surroundings:
         directions = np.stack([np.cos(headings), np.sin(headings)], axis=-1)
         return self._occupancy.index(position[:2] + AHEAD[:, None] * directions[..., None, :])
 
-    def hopeful_run(self, position: np.ndarray, headings: np.ndarray, radius: float, room: float) -> np.ndarray:
+    def hopeful_run(
+        self, position: np.ndarray, headings: np.ndarray, radius: float, room: float
+    ) -> np.ndarray:
         """How far the robot may get on each heading, if the floor that turning will show is free."""
-        known = self._has_room(self._known, position, headings, radius) | (self._blind_radius - radius < AHEAD)
+        known = self._has_room(self._known, position, headings, radius) | (
+            self._blind_radius - radius < AHEAD
+        )
         passable = known & self._has_room(self._clearance, position, headings, room)
         return RESOLUTION * np.logical_and.accumulate(passable, axis=-1).sum(axis=-1)
 
@@ -39,9 +43,13 @@ class Surroundings:
         seen = self._occupancy.cells[self._cells_ahead(position, headings)] == FREE
         return np.max(AHEAD * (np.logical_and.accumulate(passable, axis=-1) & seen), axis=-1)
 
-    def _has_room(self, field: np.ndarray, position: np.ndarray, headings: np.ndarray, room: float) -> np.ndarray:
+    def _has_room(
+        self, field: np.ndarray, position: np.ndarray, headings: np.ndarray, room: float
+    ) -> np.ndarray:
         # A robot that is already too close may still move, so long as it comes no closer.
-        return field[self._cells_ahead(position, headings)] >= min(room, field[self._occupancy.index(position)])
+        return field[self._cells_ahead(position, headings)] >= min(
+            room, field[self._occupancy.index(position)]
+        )
 
 
 def appeal(position: np.ndarray, headings: np.ndarray, runs: np.ndarray, visited: np.ndarray) -> np.ndarray:

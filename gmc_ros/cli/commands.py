@@ -66,14 +66,18 @@ def _common_identity(paths: list[Path], choice: dict[str, Any]) -> Identity:
             found[Identity(bag.base_frame, bag.sensor)] = path
     if len(found) > 1:
         kinds = ", ".join(f"{path} has '{kind.base_frame}' and {kind.sensor}" for kind, path in found.items())
-        raise GmcError(f"the bags differ in base frame or sensor ({kinds}): adapt them apart, or use --sensor")
+        raise GmcError(
+            f"the bags differ in base frame or sensor ({kinds}): adapt them apart, or use --sensor"
+        )
     return next(iter(found))
 
 
 def _play(bag: Bag, calibration: Calibration) -> Run:
     pipeline = Pipeline(calibration)
     dropped = bag.play(pipeline).dropped
-    click.echo(f"{bag.path}: {len(pipeline.record.keyframes)} keyframes from {bag.topic} and {bag.odometry_topic}")
+    click.echo(
+        f"{bag.path}: {len(pipeline.record.keyframes)} keyframes from {bag.topic} and {bag.odometry_topic}"
+    )
     for reason, count in dropped.items():
         click.echo(f"warning: dropped {count} of its messages, because {reason}", err=True)
     return Run(bag.path.resolve().name, pipeline.record, calibration, dropped)

@@ -60,7 +60,9 @@ class Grid:
             cv2.fillPoly(free, [pixels(outline)], 1, shift=SUBCELL_BITS)
         joined = view.hit[:-1] & view.hit[1:] & (np.linalg.norm(np.diff(ends, axis=0), axis=1) < WALL_GAP)
         walls = np.linspace(ends[:-1][joined], ends[1:][joined], 5).reshape(-1, 2)
-        columns, rows = (np.floor(np.concatenate([ends[view.hit], walls]) / RESOLUTION).astype(int) - corner).T
+        columns, rows = (
+            np.floor(np.concatenate([ends[view.hit], walls]) / RESOLUTION).astype(int) - corner
+        ).T
         hit[rows, columns] = 1
         # Rays that graze a wall would otherwise wear it away.
         beside_hit = cv2.dilate(hit, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))

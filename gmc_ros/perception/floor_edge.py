@@ -48,4 +48,5 @@ class FloorEdge:
         sees_floor = self.rows < bottom - EDGE_HALF_WIDTH
         hit = sees_floor & (self.rows > EDGE_HALF_WIDTH) & (sigma < MAX_OBSTACLE_SIGMA)
         hit &= np.linalg.norm(far - origin, axis=1) < 0.999 * reach
-        return LocalView(origin, near, np.where(sees_floor[:, None], far, near), hit, sigma)
+        far[~sees_floor] = near[~sees_floor]
+        return LocalView(origin, near, far, hit, sigma)

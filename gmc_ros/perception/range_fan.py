@@ -28,7 +28,9 @@ class RangeFan(LocalView):
         directions = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ mount[:2, :2].T
         lengths = np.minimum(np.nan_to_num(ranges), MAX_LASER_RANGE)
         far = origin + lengths[:, None] * directions
-        return cls(origin, np.tile(origin, (len(far), 1)), far, ranges < MAX_LASER_RANGE, 0.01 + lengths / 500)
+        return cls(
+            origin, np.tile(origin, (len(far), 1)), far, ranges < MAX_LASER_RANGE, 0.01 + lengths / 500
+        )
 
     @classmethod
     def from_depth(cls, depth: np.ndarray, camera: Camera) -> "RangeFan":

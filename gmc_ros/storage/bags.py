@@ -78,11 +78,13 @@ class Bag:
         handlers = context | {self.odometry_topic: feed.on_odometry, self.topic: feed.on_frame}
         total = sum(connection.msgcount for connection in self._connections(list(handlers)))
         playing = self._messages(list(handlers))
-        for topic, message in tqdm(playing, f"Reading {self.path.name}", total, False, unit="msg", disable=None):
+        for topic, message in tqdm(
+            playing, f"Reading {self.path.name}", total, False, unit="msg", disable=None
+        ):
             handlers[topic](message)
         if not pipeline.record.keyframes:
-            reasons = [reason for reason, _ in feed.dropped.most_common(1)] or [feed.clock_gap()]
-            raise GmcError(f"{self.path}: {reasons[0] or 'no frame lies within the odometry: record longer'}")
+            reason = max(feed.dropped, key=feed.dropped.__getitem__, default=None) or feed.clock_gap()
+            raise GmcError(f"{self.path}: {reason or 'no frame lies within the odometry: record longer'}")
         return feed
 
     def _connections(self, topics: list[str]) -> list[Connection]:
@@ -103,7 +105,9 @@ class Bag:
         return sorted({c.topic for c in connections if c.msgcount and c.msgtype.rpartition("/")[2] in types})
 
     def _contents(self) -> str:
-        return "it has " + (", ".join(sorted({c.topic for c in self._reader.connections if c.msgcount})) or "none")
+        return "it has " + (
+            ", ".join(sorted({c.topic for c in self._reader.connections if c.msgcount})) or "none"
+        )
 
     def _sensor_topics(self) -> dict[Sensor, list[str]]:
         images = self._topics(*IMAGES)
@@ -127,7 +131,9 @@ class Bag:
             wanted = f"{kind} topic {asked}" if asked else f"{kind} topic"
             raise GmcError(f"{self.path} has no {wanted}: record it or name another ({self._contents()})")
         if len(matching) > 1:
-            raise GmcError(f"{self.path} has several {kind} topics: choose with {option} {' or '.join(matching)}")
+            raise GmcError(
+                f"{self.path} has several {kind} topics: choose with {option} {' or '.join(matching)}"
+            )
         return matching[0]
 
     def _camera_info_topic(self) -> str:

@@ -14,7 +14,9 @@ def load_calibration(path: Path) -> Learned:
     try:
         return decode_learned(file.read_bytes(), str(file))
     except OSError as error:
-        raise GmcError(f"cannot read {file} ({error.strerror}): give the folder that gmc adapt wrote") from error
+        raise GmcError(
+            f"cannot read {file} ({error.strerror}): give the folder that gmc adapt wrote"
+        ) from error
 
 
 def write_calibration(folder: Path, learned: Learned) -> None:

@@ -51,7 +51,9 @@ class Feed:
     def on_odometry(self, message: Message) -> bool:
         """Returns whether the message moved the pose on."""
         if (pose := messages.planar_pose(message.pose.pose)) is None:
-            self._drop("an odometry pose is NaN, uninitialised or without a rotation: check the base's driver")
+            self._drop(
+                "an odometry pose is NaN, uninitialised or without a rotation: check the base's driver"
+            )
         elif self.pipeline.add_odometry(stamp_of(message), pose):
             return True
         else:
@@ -70,7 +72,9 @@ class Feed:
         stamps = self.pipeline.record.stamps
         if self.frame_stamp is None or not stamps or abs(gap := self.frame_stamp - stamps[-1]) < 1:
             return None
-        return f"the last stamps of {self.topic} and the odometry are {gap:+.1f} s apart: synchronise the clocks"
+        return (
+            f"the last stamps of {self.topic} and the odometry are {gap:+.1f} s apart: synchronise the clocks"
+        )
 
     def _perceive(self, stamp: float, message: Message) -> Keyframe | None:
         try:

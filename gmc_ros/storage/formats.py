@@ -107,9 +107,11 @@ def _decode(data: bytes, source: str, key: str) -> tuple[Identity, Calibration, 
 
 
 def _flatten(value: Observation | Camera, prefix: str) -> Tensors:
-    tensors = {}
+    tensors: Tensors = {}
     for name, member in vars(value).items():
-        tensors |= _flatten(member, prefix) if isinstance(member, Camera) else {prefix + name: np.array(member)}
+        tensors |= (
+            _flatten(member, prefix) if isinstance(member, Camera) else {prefix + name: np.array(member)}
+        )
     return tensors
 
 

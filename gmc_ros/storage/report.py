@@ -23,7 +23,9 @@ SNAPSHOTS = 4
 
 
 def render_report(summary: dict[str, Any], runs: list[Run]) -> str:
-    templates = Environment(loader=PackageLoader("gmc_ros", "storage"), autoescape=True, undefined=StrictUndefined)
+    templates = Environment(
+        loader=PackageLoader("gmc_ros", "storage"), autoescape=True, undefined=StrictUndefined
+    )
     pictures = [_pictures(run) for run in runs]
     return templates.get_template("report.html.j2").render(summary, pictures=pictures)
 
@@ -59,8 +61,13 @@ def _legs(estimate: Estimate, legs: tuple[slice, slice]) -> str:
     origin = estimate.keyframe_poses[legs[0].start]
     for leg, color, label in zip(legs, (BLUE, ORANGE), ("outward", "return"), strict=True):
         poses = se2.between(origin, estimate.keyframe_poses[leg])
-        views = [keyframe.observation.view(estimate.calibration.tilt) for keyframe in estimate.record.keyframes[leg]]
-        points = np.concatenate([se2.apply(p, view.far[view.hit]) for p, view in zip(poses, views, strict=True)])
+        views = [
+            keyframe.observation.view(estimate.calibration.tilt)
+            for keyframe in estimate.record.keyframes[leg]
+        ]
+        points = np.concatenate(
+            [se2.apply(p, view.far[view.hit]) for p, view in zip(poses, views, strict=True)]
+        )
         axes.plot(*points.T, ".", color=color, markersize=1.2, markeredgewidth=0, alpha=0.6)
         axes.plot(*poses[:, :2].T, color=color, linewidth=1.2, label=label)
     return _embed(figure)

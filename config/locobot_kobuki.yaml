@@ -1,0 +1,13 @@
+# A LoCoBot on a Kobuki base, from Interbotix's launch files. Not tried on the robot.
+topics:
+  odometry: /locobot/odom
+  velocity: /locobot/commands/velocity
+  # From realsense-ros 4.55 on, these begin /locobot/camera/camera.
+  rgb: /locobot/camera/color/image_raw
+  depth: /locobot/camera/depth/image_rect_raw
+  scan: /locobot/scan
+frames:
+  odom: locobot/odom
+  base: locobot/base_footprint
+driving:
+  radius: 0.2

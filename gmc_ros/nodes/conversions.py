@@ -1,0 +1,91 @@
+"""The messages that our nodes publish."""
+
+from array import array
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import Pose, PoseStamped, PoseWithCovarianceStamped, TransformStamped
+from nav_msgs.msg import OccupancyGrid, Path
+from std_msgs.msg import Header, UInt8MultiArray
+from tf2_msgs.msg import TFMessage
+
+from gmc_ros.mapping.grid import RESOLUTION, Occupancy
+from gmc_ros.storage.messages import stamp_of
+
+PLANAR_AXES = [0, 1, 5]  # x, y and yaw among a covariance's six
+
+
+def header(stamp: float, frame: str = "") -> Header:
+    seconds, nanoseconds = divmod(round(stamp * 1e9), 10**9)
+    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame)
+
+
+def pose_message(pose: np.ndarray) -> Pose:
+    message = Pose()
+    message.position.x, message.position.y = float(pose[0]), float(pose[1])
+    message.orientation.z, message.orientation.w = float(np.sin(pose[2] / 2)), float(np.cos(pose[2] / 2))
+    return message
+
+
+def estimate_message(head: Header, pose: np.ndarray, covariance: np.ndarray) -> PoseWithCovarianceStamped:
+    message = PoseWithCovarianceStamped(header=head)
+    message.pose.pose = pose_message(pose)
+    message.pose.covariance.reshape(6, 6)[np.ix_(PLANAR_AXES, PLANAR_AXES)] = covariance
+    return message
+
+
+def path_message(frame: str, stamps: list[float], poses: list[np.ndarray]) -> Path:
+    stamped = [
+        PoseStamped(header=header(stamp, frame), pose=pose_message(pose))
+        for stamp, pose in zip(stamps, poses, strict=True)
+    ]
+    return Path(header=stamped[-1].header, poses=stamped)
+
+
+def transform_message(head: Header, child: str, pose: np.ndarray) -> TFMessage:
+    link, planar = TransformStamped(header=head, child_frame_id=child), pose_message(pose)
+    link.transform.translation.x, link.transform.translation.y = planar.position.x, planar.position.y
+    link.transform.rotation = planar.orientation
+    return TFMessage(transforms=[link])
+
+
+def grid_message(head: Header, occupancy: Occupancy) -> OccupancyGrid:
+    message = OccupancyGrid(header=head)
+    message.info.map_load_time, message.info.resolution = head.stamp, RESOLUTION
+    message.info.height, message.info.width = occupancy.cells.shape
+    message.info.origin = pose_message(np.append(occupancy.origin, 0))
+    message.data = array("b", occupancy.cells.tobytes())
+    return message
+
+
+def occupancy_of(message: OccupancyGrid) -> Occupancy:
+    cells = np.frombuffer(message.data, np.int8).reshape(message.info.height, message.info.width)
+    return Occupancy(cells, np.array([message.info.origin.position.x, message.info.origin.position.y]))
+
+
+def bytes_message(data: bytes) -> UInt8MultiArray:
+    message = UInt8MultiArray()
+    message.data = array("B", data)
+    return message
+
+
+@dataclass(frozen=True)
+class Progress:
+    phase: str  # a round trip's, or "idle" before the start, or "stopped" after a fault or a cancel
+    completed: int = 0
+    trips: int = 0
+    step: int = 0
+    reason: str = ""  # why it stopped
+
+    def message(self, stamp: float) -> DiagnosticArray:
+        status = DiagnosticStatus(name="round_trip", message=self.reason or self.phase)
+        status.level = DiagnosticStatus.WARN if self.reason else DiagnosticStatus.OK
+        status.values = [KeyValue(key=key, value=str(value)) for key, value in asdict(self).items()]
+        return DiagnosticArray(header=header(stamp), status=[status])
+
+    @classmethod
+    def of(cls, message: DiagnosticArray) -> tuple["Progress", float]:
+        phase, completed, trips, step, reason = (entry.value for entry in message.status[0].values)
+        return cls(phase, int(completed), int(trips), int(step), reason), stamp_of(message)

@@ -1,0 +1,107 @@
+"""Maps, drives round trips and adapts. It imports nothing of ours: `ros2` may run another Python."""
+
+import os
+from pathlib import Path
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+CONFIG = Path(get_package_share_directory("gmc_ros")) / "config"
+PRESETS = sorted(path.stem for path in CONFIG.glob("*.yaml") if path.stem != "template")
+ARGUMENTS = [
+    # name, default, description, choices
+    ("robot", "sim", f"{', '.join(PRESETS)}, or the path of a YAML file", None),
+    ("sensor", "rgb", "What to map with", ["rgb", "depth", "scan"]),
+    ("method", "fast", "How to adapt", ["fast"]),
+    ("device", "auto", "Where to adapt", ["auto", "cpu", "cuda"]),
+    ("trips", "5", "How many round trips", None),
+    ("output", "", "The results' folder; by default a new one under ./gmc_output", None),
+    ("rviz", "false", "Open RViz", ["true", "false"]),
+    ("simulator", "embedded", "The simulated robot's back end", ["embedded"]),
+    ("scene", "0", "The simulated house: a .glb file, or the seed of a generated one", None),
+    ("seed", "0", "The simulated robot's start and noise", None),
+    ("severity", "1.0", "The simulated odometry's error, as a multiple of the LoCoBot's", None),
+    ("bag", "", "A new folder in which to record the simulated robot's topics", None),
+]
+
+
+def generate_launch_description():
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=description, choices=choices)
+        for name, default, description, choices in ARGUMENTS
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=_nodes)])
+
+
+def _nodes(context):
+    given = context.launch_configurations
+    simulated = given["robot"] == "sim"
+    settings = _settings_file(given["robot"])
+    # The simulated robot keeps to its namespace, so that it can never move a real one.
+    namespace = "/sim" if simulated else None
+    remappings = [(f"/{name}", f"/sim/{name}") for name in ("tf", "tf_static", "clock") if simulated]
+    ros_home = Path(os.environ.get("ROS_HOME", "~/.ros"))
+
+    def node(name, essential=True, **parameters):
+        typed = {key: ParameterValue(value, value_type=type(value)) for key, value in parameters.items()}
+        return Node(
+            package="gmc_ros",
+            executable=name,
+            namespace=namespace,
+            remappings=remappings,
+            parameters=[typed] if typed else None,
+            # Idle BLAS threads spin, and the nodes' matrices are small.
+            additional_env={"OMP_NUM_THREADS": "1"},
+            output="screen",
+            sigterm_timeout="60",  # the mapper saves its results as it ends
+            on_exit=_end_launch if essential else None,
+        )
+
+    nodes = [
+        node(
+            "mapper",
+            robot=str(settings),
+            sensor=given["sensor"],
+            output=given["output"],
+            memory="" if simulated else str(ros_home / "gmc_ros" / settings.stem),
+            use_sim_time=simulated,
+        ),
+        node("round_trip", robot=str(settings), trips=_number(given, "trips", int), autostart=simulated),
+        node("adapter", essential=simulated, device=given["device"]),
+    ]
+    if simulated:
+        numbers = {"seed": _number(given, "seed", int), "severity": _number(given, "severity", float)}
+        nodes += [node("sim", sensor=given["sensor"], scene=given["scene"], bag=given["bag"], **numbers)]
+        nodes += [node("score")]
+    if given["rviz"] == "true":
+        view = {"arguments": ["-d", str(CONFIG / "adapt.rviz")], "parameters": [{"use_sim_time": simulated}]}
+        nodes += [
+            Node(package="rviz2", executable="rviz2", namespace=namespace, remappings=remappings, **view)
+        ]
+    return nodes
+
+
+def _settings_file(robot):
+    path = CONFIG / f"{robot}.yaml" if robot in PRESETS else Path(robot).expanduser().absolute()
+    if not path.is_file():
+        raise ValueError(f"robot:={robot} is not a file: give a YAML file, or one of {', '.join(PRESETS)}")
+    return path
+
+
+def _number(given, name, kind):
+    try:
+        return kind(given[name])
+    except ValueError:
+        raise ValueError(f"{name}:={given[name]} is not a valid {kind.__name__}") from None
+
+
+def _end_launch(event, context):
+    if context.is_shutdown:
+        return None
+    if event.returncode:
+        # Only an exception makes the launch itself exit with a failure.
+        raise RuntimeError(f"{event.process_name} failed: see its error above")
+    return Shutdown(reason=f"{event.process_name} has ended")

@@ -1,0 +1,90 @@
+"""The sim node: stands in for a LoCoBot.
+
+Its clock runs as fast as the other nodes answer. It ticks as soon as a velocity command comes, or in
+real time without one; and it waits for a mapper that lags, so that no frame is lost.
+"""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from geometry_msgs.msg import PoseWithCovarianceStamped, Twist
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.publisher import Publisher
+from rosidl_runtime_py.utilities import get_message
+
+from gmc_ros.geometry.camera import Camera, camera_mount
+from gmc_ros.nodes.base import BaseNode, latched
+from gmc_ros.storage.messages import Message, stamp_of
+from sim_bridge import topics
+from sim_bridge.recorder import Recorder
+from sim_bridge.robot import TICK, Robot, open_world
+
+COMMAND_TIMEOUT = 0.5  # as a Create 3's
+MAX_LAG = 0.16  # simulated seconds by which the mapper may trail
+MAX_WAIT = 8.0  # real seconds; a mapper that takes longer is left behind
+MAX_VELOCITY = np.array([0.7, np.pi])
+
+
+class Sim(BaseNode):
+    def __init__(self) -> None:
+        super().__init__("sim")
+        self._sensor = self.parameter("sensor", "rgb")
+        tilt, fov = np.radians([self.parameter("camera_tilt", 15.0), self.parameter("camera_fov", 69.0)])
+        mount = camera_mount(self.parameter("camera_height", 0.55), tilt, ahead=0.09)
+        self._robot = Robot(
+            open_world(self.parameter("scene", "0")),
+            self.parameter("seed", 0),
+            self.parameter("severity", 1.0),
+            camera=Camera.from_fov(320, 180, fov, mount),
+        )
+        bag = self.parameter("bag", "")
+        self._recorder = Recorder(Path(bag).expanduser()) if bag else None
+        self._outlets: dict[str, Publisher] = {}
+        self._command, self._commanded_at, self._has_new_command = np.zeros(2), -np.inf, False
+        self._mapped_until = np.inf
+        self._ticked_at = time.monotonic()
+        self.create_subscription(Twist, topics.TOPICS.velocity, self._on_command, 1)
+        self.create_subscription(PoseWithCovarianceStamped, "pose", self._on_mapped, 1)
+        self._publish(*topics.mounts(self._robot))
+
+    def spin(self, executor: SingleThreadedExecutor) -> None:
+        waited = time.monotonic() - self._ticked_at
+        if waited > MAX_WAIT:
+            self._mapped_until = np.inf
+        if self._robot.time - self._mapped_until > MAX_LAG:
+            executor.spin_once(timeout_sec=TICK)
+        elif self._has_new_command or waited >= TICK:
+            self._tick()
+            executor.spin_once(timeout_sec=0)
+        else:
+            executor.spin_once(timeout_sec=TICK - waited)
+
+    def close(self) -> None:
+        if self._recorder:
+            self._recorder.close()
+
+    def _on_command(self, message: Twist) -> None:
+        self._command = np.clip(
+            np.nan_to_num([message.linear.x, message.angular.z]), -MAX_VELOCITY, MAX_VELOCITY
+        )
+        self._commanded_at, self._has_new_command = self._robot.time, True
+
+    def _on_mapped(self, message: PoseWithCovarianceStamped) -> None:
+        self._mapped_until = stamp_of(message)
+
+    def _tick(self) -> None:
+        robot = self._robot
+        robot.tick(*self._command * (robot.time - self._commanded_at < COMMAND_TIMEOUT))
+        for topic, message in topics.tick_messages(robot, self._sensor):
+            self._publish(topic, message)
+        self._ticked_at, self._has_new_command = time.monotonic(), False
+
+    def _publish(self, topic: str, message: Message) -> None:
+        kind = message.__msgtype__
+        if topic not in self._outlets:
+            qos = latched() if topic == "tf_static" else 50
+            self._outlets[topic] = self.create_publisher(get_message(kind), topic, qos)
+        self._outlets[topic].publish(bytes(topics.TYPES.serialize_cdr(message, kind)))
+        if self._recorder:
+            self._recorder.write(self._outlets[topic].topic_name, self._robot.time, message)

@@ -1,0 +1,116 @@
+"""What the simulated robot publishes. Built with rosbags, so that the same bytes go to ROS and to a bag."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import Rotation
+
+from gmc_ros.settings import Frames, Sensor, Topics
+from gmc_ros.storage.feed import camera_info_topic
+from gmc_ros.storage.messages import Message
+from sim_bridge.robot import LASER_ANGLES, LASER_HEIGHT, LASER_RANGE, Robot
+
+TYPES = get_typestore(Stores.ROS2_HUMBLE)
+TOPICS, FRAMES = Topics(), Frames()
+CAMERA_FRAME, LASER_FRAME = "camera_color_optical_frame", "laser"
+TRUTH = "ground_truth"
+
+Published = tuple[str, Message]  # a topic within the robot's namespace, and its message
+
+
+def _make(kind: str, **fields: Any) -> Message:
+    return TYPES.types[kind.replace("/", "/msg/")](**fields)
+
+
+def _header(robot: Robot, frame: str) -> Message:
+    seconds, nanoseconds = divmod(round(robot.time * 1e9), 10**9)
+    stamp = _make("builtin_interfaces/Time", sec=seconds, nanosec=nanoseconds)
+    return _make("std_msgs/Header", stamp=stamp, frame_id=frame)
+
+
+def _vector(x: float = 0.0, y: float = 0.0, z: float = 0.0, kind: str = "Vector3") -> Message:
+    return _make(f"geometry_msgs/{kind}", x=x, y=y, z=z)
+
+
+def _quaternion(x: float, y: float, z: float, w: float) -> Message:
+    return _make("geometry_msgs/Quaternion", x=x, y=y, z=z, w=w)
+
+
+def _pose(pose: np.ndarray) -> Message:
+    heading = _quaternion(0.0, 0.0, np.sin(pose[2] / 2), np.cos(pose[2] / 2))
+    return _make("geometry_msgs/Pose", position=_vector(pose[0], pose[1], kind="Point"), orientation=heading)
+
+
+def _link(head: Message, child: str, translation: Message, rotation: Message) -> Message:
+    transform = _make("geometry_msgs/Transform", translation=translation, rotation=rotation)
+    return _make("geometry_msgs/TransformStamped", header=head, child_frame_id=child, transform=transform)
+
+
+def mounts(robot: Robot) -> Published:
+    head, mount = _header(robot, FRAMES.base), robot.camera.mount
+    rotation = _quaternion(*Rotation.from_matrix(mount[:3, :3]).as_quat())
+    camera = _link(head, CAMERA_FRAME, _vector(*mount[:3, 3]), rotation)
+    laser = _link(head, LASER_FRAME, _vector(z=LASER_HEIGHT), _quaternion(0.0, 0.0, 0.0, 1.0))
+    return "tf_static", _make("tf2_msgs/TFMessage", transforms=[camera, laser])
+
+
+def tick_messages(robot: Robot, sensor: Sensor) -> Iterator[Published]:
+    head, pose, unknown = _header(robot, FRAMES.odom), _pose(robot.odometry), np.zeros(36)
+    yield "clock", _make("rosgraph_msgs/Clock", clock=head.stamp)
+    yield (
+        TRUTH,
+        _make("geometry_msgs/PoseStamped", header=_header(robot, "world"), pose=_pose(robot.true_pose)),
+    )
+    if robot.has_frame:
+        yield from _frame_messages(robot, sensor)
+    link = _link(head, FRAMES.base, _vector(*robot.odometry[:2]), pose.orientation)
+    yield "tf", _make("tf2_msgs/TFMessage", transforms=[link])
+    forward, leftward, turning = robot.velocity
+    twist = _make("geometry_msgs/Twist", linear=_vector(forward, leftward), angular=_vector(z=turning))
+    odometry = _make(
+        "nav_msgs/Odometry",
+        header=head,
+        child_frame_id=FRAMES.base,
+        pose=_make("geometry_msgs/PoseWithCovariance", pose=pose, covariance=unknown),
+        twist=_make("geometry_msgs/TwistWithCovariance", twist=twist, covariance=unknown),
+    )
+    yield TOPICS.odometry, odometry
+
+
+def _frame_messages(robot: Robot, sensor: Sensor) -> Iterator[Published]:
+    topic = getattr(TOPICS, sensor)
+    if sensor == "scan":
+        yield topic, _scan(robot)
+        return
+    head = _header(robot, CAMERA_FRAME)
+    pixels, encoding = (robot.color(), "rgb8") if sensor == "rgb" else (robot.depth().astype("<f4"), "32FC1")
+    size = {"height": robot.camera.height, "width": robot.camera.width}
+    whole = _make("sensor_msgs/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False)
+    matrix = robot.camera.matrix
+    lens = {"d": robot.camera.distortion, "k": matrix.ravel(), "r": np.eye(3).ravel()}
+    lens["p"] = (matrix @ np.eye(3, 4)).ravel()
+    unbinned = {"binning_x": 0, "binning_y": 0, "roi": whole}
+    info = _make(
+        "sensor_msgs/CameraInfo", header=head, distortion_model="plumb_bob", **size, **lens, **unbinned
+    )
+    yield camera_info_topic(topic), info
+    layout = {"encoding": encoding, "is_bigendian": 0, "step": pixels.strides[0]}
+    yield topic, _make("sensor_msgs/Image", header=head, data=pixels.ravel().view(np.uint8), **size, **layout)
+
+
+def _scan(robot: Robot) -> Message:
+    return _make(
+        "sensor_msgs/LaserScan",
+        header=_header(robot, LASER_FRAME),
+        angle_min=LASER_ANGLES[0],
+        angle_max=LASER_ANGLES[-1],
+        angle_increment=LASER_ANGLES[1] - LASER_ANGLES[0],
+        time_increment=0.0,
+        scan_time=0.0,
+        range_min=0.05,
+        range_max=LASER_RANGE,
+        ranges=robot.scan().astype(np.float32),
+        intensities=np.zeros(0, np.float32),
+    )

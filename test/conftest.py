@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+from gmc_ros.behavior.round_trips import RoundTrips
+from gmc_ros.pipeline import Pipeline
+from gmc_ros.settings import Driving
+from sim_bridge.embedded import EmbeddedWorld
+from sim_bridge.furniture import box
+from sim_bridge.offline import drive_trips
+from sim_bridge.robot import Robot, open_world
+from sim_bridge.scene import Part, Scene
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+# Tests publish velocities, so they never join the user's domain or leave this machine.
+os.environ.update(ROS_DOMAIN_ID=str(60 + os.getpid() % 20), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+for name in ("ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("needs the third-party data in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def house():
+    return open_world("201")
+
+
+@pytest.fixture(scope="session")
+def room():
+    """Bare, with its walls at x = ±2 and y = ±1.5."""
+    grey = np.full((2, 2, 3), 128, np.uint8)
+    solids = [box((-2.1, 2.1), (-1.6, 1.6), (-0.1, 0), grey)]
+    for side in (-1, 1):
+        solids.append(box((2 * side, 2.1 * side), (-1.6, 1.6), (0, 2.5), grey))
+        solids.append(box((-2.1, 2.1), (1.5 * side, 1.6 * side), (0, 2.5), grey))
+    return EmbeddedWorld(Scene([Part(s.triangles, s.triangles[..., :2], s.texture) for s in solids]))
+
+
+@pytest.fixture(scope="session")
+def drive():
+    """Drives round trips without ROS, and returns their records."""
+
+    def drive(robot: Robot, sensor, trips, steps=50, pipeline=None, **options):
+        script = RoundTrips(trips, Driving(steps=steps))
+        return list(drive_trips(robot, pipeline or Pipeline(), script, sensor, **options))
+
+    return drive

@@ -1,0 +1,179 @@
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from evo.tools.file_interface import read_tum_trajectory_file
+from rosbags.convert import convert
+from rosbags.rosbag2 import StoragePlugin
+
+from experiments.real_bags import score
+from gmc_ros.cli.main import main
+from gmc_ros.storage.maps import read_trajectory
+from sim_bridge import topics
+from sim_bridge.recorder import Recorder
+from sim_bridge.robot import Robot
+from sim_bridge.scoring import median_error
+
+MAP_OUTPUT = {"map.yaml", "map.pgm", "trajectory.tum", "odometry.tum", "summary.json", "report.html"}
+
+
+@pytest.fixture
+def gmc(monkeypatch):
+    """Runs the command, and returns its error line or None."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gmc", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or None
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def recording(house, drive):
+    """The messages of two round trips with a camera, and the true poses."""
+    robot, truth = Robot(house, severity=2), []
+    published = [(robot.time, *topics.mounts(robot))]
+
+    def keep(robot):
+        truth.append(robot.true_pose)
+        published.extend((robot.time, *each) for each in topics.tick_messages(robot, "rgb"))
+
+    drive(robot, "depth", trips=2, steps=30, on_tick=keep)
+    return published, np.array(truth)
+
+
+@pytest.fixture
+def short(recording):
+    return recording[0][:600]
+
+
+def record(path, published, storage=StoragePlugin.MCAP):
+    recorder = Recorder(path, storage)
+    for stamp, topic, message in published:
+        recorder.write(f"/{topic}", stamp, message)
+    recorder.close()
+    return path
+
+
+def without(published, unwanted):
+    return [each for each in published if not each[1].endswith(unwanted)]
+
+
+def test_adapting_then_mapping_an_rgb_bag_corrects_its_path(gmc, recording, tmp_path):
+    published, truth = recording
+    bag = record(tmp_path / "<i>bag", published)
+    assert gmc("adapt", bag, "-o", tmp_path / "learned") is None
+    assert gmc("map", bag, "--calibration", tmp_path / "learned", "-o", tmp_path / "after") is None
+    assert gmc("map", bag, "-o", tmp_path / "before") is None
+
+    assert {path.name for path in (tmp_path / "after").iterdir()} == MAP_OUTPUT
+    before, after = (read_trajectory(tmp_path / name / "trajectory.tum")[1] for name in ("before", "after"))
+    assert np.all(median_error(after, truth) < median_error(before, truth) / 4)
+    trajectory = read_tum_trajectory_file(tmp_path / "after/odometry.tum")
+    assert trajectory.check()[0] and trajectory.num_poses == len(truth)
+
+    page = (tmp_path / "learned/report.html").read_text(encoding="utf-8")
+    assert re.search(r"Left turns read 3\.\d % too large", page)
+    assert page.count('alt="Map and path') == page.count('alt="Outward and return legs') == 2
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert "&lt;i&gt;bag" in page and "<i>" not in page
+
+
+def test_every_kind_of_bag_gives_the_same_map(gmc, short, tmp_path):
+    mcap, sqlite = record(tmp_path / "mcap", short), record(tmp_path / "sqlite", short, StoragePlugin.SQLITE3)
+    ros1 = tmp_path / "ros1.bag"
+    convert([mcap], ros1, "sqlite3", 8, None, "file", topics.TYPES, None, [], [], [], [])
+    maps = []
+    for index, bag in enumerate([mcap, sqlite, ros1, mcap / "mcap.mcap", sqlite / "sqlite.db3"]):
+        assert gmc("map", bag, "-o", tmp_path / f"out{index}") is None
+        maps.append((tmp_path / f"out{index}/map.pgm").read_bytes())
+    assert len(set(maps)) == 1 and maps[0].count(254) > 500
+
+
+def test_compressed_images_serve_as_well(gmc, short, tmp_path):
+    def compressed(stamp, topic, message):
+        if not topic.endswith("image_raw"):
+            return stamp, topic, message
+        _, png = cv2.imencode(".png", message.data.reshape(180, 320, 3)[..., ::-1])
+        kind = topics.TYPES.types["sensor_msgs/msg/CompressedImage"]
+        return stamp, f"{topic}/compressed", kind(message.header, "rgb8; png compressed bgr8", png.ravel())
+
+    for name, published in (("raw", short), ("png", [compressed(*each) for each in short])):
+        assert gmc("map", record(tmp_path / name, published), "-o", tmp_path / f"{name}_out") is None
+    assert (tmp_path / "raw_out/map.pgm").read_bytes() == (tmp_path / "png_out/map.pgm").read_bytes()
+
+
+@pytest.mark.parametrize("command", ["adapt", "map"])
+@pytest.mark.parametrize(
+    ("missing", "named"),
+    [
+        ("odom", "no odometry topic: record it"),
+        ("image_raw", "no camera or laser topic: record one"),
+        ("camera_info", "record /camera/color/camera_info"),
+        ("tf_static", "no transform from 'base_link' to 'camera_color_optical_frame'"),
+    ],
+)
+def test_what_is_missing_is_named_in_one_line_and_nothing_is_written(
+    gmc, short, tmp_path, command, missing, named
+):
+    error = gmc(command, record(tmp_path / "bag", without(short, missing)), "-o", tmp_path / "out")
+    assert named in error and "\n" not in error
+    assert [path.name for path in tmp_path.iterdir()] == ["bag"]
+
+
+def test_a_missing_or_damaged_file_fails_with_one_line(tmp_path):
+    (tmp_path / "junk.mcap").write_bytes(b"junk" * 100)
+    for name in ("absent", "junk.mcap"):
+        ended = subprocess.run(
+            ["gmc", "map", name, "-o", "out"], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert ended.returncode == 1
+        assert re.fullmatch(f"error: {name} .*\n", ended.stderr)
+    assert not (tmp_path / "out").exists()
+
+
+def test_two_odometries_are_a_question(gmc, short, tmp_path):
+    twice = short + [(stamp, "wheel/odom", message) for stamp, topic, message in short if topic == "odom"]
+    bag = record(tmp_path / "bag", twice)
+    assert "--odometry /odom or /wheel/odom" in gmc("map", bag, "-o", tmp_path / "out")
+    assert gmc("map", bag, "--odometry", "wheel/odom", "-o", tmp_path / "out") is None
+
+
+def test_invalid_odometry_is_dropped_and_counted(gmc, short, tmp_path):
+    indices = [index for index, (_, topic, _) in enumerate(short) if topic == "odom"]
+    stamp, topic, odometry = short[indices[20]]
+    nowhere = replace(odometry.pose.pose, position=replace(odometry.pose.pose.position, x=float("nan")))
+    short[indices[20]] = stamp, topic, replace(odometry, pose=replace(odometry.pose, pose=nowhere))
+    assert gmc("map", record(tmp_path / "bag", short), "-o", tmp_path / "out") is None
+    assert len(read_trajectory(tmp_path / "out/trajectory.tum")[0]) == len(indices) - 1
+    (run,) = json.loads((tmp_path / "out/summary.json").read_text())["runs"]
+    assert list(run["dropped_messages"].values()) == [1]
+
+
+def test_nothing_to_learn_is_a_result_and_is_never_overwritten(gmc, short, tmp_path, capsys):
+    bag = record(tmp_path / "bag", short[:40])
+    assert gmc("adapt", bag, "-o", tmp_path / "out") is None
+    assert "Nothing to learn" in capsys.readouterr().out
+    assert gmc("map", bag, "--calibration", tmp_path / "out", "-o", tmp_path / "map") is None
+    assert "already exists" in gmc("adapt", bag, "-o", tmp_path / "out")
+
+
+def test_freiburgs_real_odometry_is_corrected(gmc, shared, tmp_path):
+    bag = shared / "bags/fr101"
+    assert gmc("adapt", bag, "-o", tmp_path / "learned") is None
+    assert gmc("map", bag, "--calibration", tmp_path / "learned", "-o", tmp_path / "map") is None
+    assert score(tmp_path / "map/odometry.tum", shared / "bags/fr101.reference.tum") < 1.2
+
+
+def test_an_untouched_turtlebot_bag_maps_with_no_flags(gmc, shared, tmp_path):
+    assert gmc("map", shared / "bags/turtlebot4", "-o", tmp_path) is None
+    image = cv2.imread(str(tmp_path / "map.pgm"), cv2.IMREAD_UNCHANGED)
+    assert np.sum(image == 254) > 8 * np.sum(image == 0) > 4000
+    assert len(read_trajectory(tmp_path / "trajectory.tum")[0]) == 920

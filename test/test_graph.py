@@ -1,0 +1,216 @@
+"""The launch file in the loop with the simulator, over real DDS."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import rclpy
+import yaml
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseWithCovarianceStamped, Twist
+from nav_msgs.msg import OccupancyGrid
+from nav_msgs.msg import Path as PathMessage
+from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
+
+from gmc_ros.geometry import se2
+from gmc_ros.mapping.grid import Occupancy
+from gmc_ros.nodes.base import latched
+from gmc_ros.nodes.conversions import Progress
+from gmc_ros.storage.calibrations import load_calibration
+from gmc_ros.storage.maps import read_trajectory
+from sim_bridge.robot import open_world
+
+ROOT = Path(__file__).parent.parent
+PATIENCE = 240  # only so that a broken graph fails rather than hangs
+
+
+class Probe:
+    def __init__(self):
+        self.node = rclpy.create_node("probe")
+
+    def listen(self, kind, topic, qos=1000):
+        heard = []
+        self.node.create_subscription(kind, topic, heard.append, qos)
+        return heard
+
+    def wait(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline
+            rclpy.spin_once(self.node, timeout_sec=0.05)
+
+    def idle(self, seconds):
+        end = time.monotonic() + seconds
+        self.wait(lambda: time.monotonic() > end)
+
+    def call(self, service):
+        client = self.node.create_client(Trigger, service)
+        assert client.wait_for_service(PATIENCE)
+        answer = client.call_async(Trigger.Request())
+        self.wait(answer.done)
+        return answer.result()
+
+    def start_trips(self):
+        self.wait(lambda: self.call("/round_trip/start").success or self.idle(0.2))
+
+
+@pytest.fixture
+def probe():
+    rclpy.init()
+    probe = Probe()
+    yield probe
+    probe.node.destroy_node()
+    rclpy.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def ros_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@contextmanager
+def running(*command, log=None):
+    with (log or Path(os.devnull)).open("w") as output:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, start_new_session=True)
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                process.send_signal(signal.SIGINT)
+                try:
+                    process.wait(60)
+                except subprocess.TimeoutExpired:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    raise
+
+
+def node(name, **parameters):
+    assignments = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
+    return running(ROOT / "libexec" / name, "--ros-args", *assignments)
+
+
+def phase(progress):
+    return Progress.of(progress[-1])[0].phase if progress else None
+
+
+def is_moving(command):
+    return bool(command.linear.x or command.angular.z)
+
+
+def test_the_demo_maps_the_house_from_rgb_and_corrects_its_odometry(probe, tmp_path):
+    output, log = tmp_path / "out", tmp_path / "log"
+    arguments = ["trips:=3", "scene:=202", f"output:={output}", f"bag:={tmp_path / 'bag'}"]
+    with running(ROOT / "scripts/demo", *arguments, log=log) as launch:
+        maps = probe.listen(OccupancyGrid, "/sim/map", latched())
+        paths = probe.listen(PathMessage, "/sim/path", latched())
+        poses = probe.listen(PoseWithCovarianceStamped, "/sim/pose")
+        transforms = probe.listen(TFMessage, "/sim/tf")
+        probe.wait(lambda: len(maps) > 5 or launch.poll() is not None)
+        topics = {name for name, _ in probe.node.get_topic_names_and_types()}
+        probe.wait(lambda: launch.poll() is not None)
+    assert launch.returncode == 0, log.read_text()
+
+    assert {topic for topic in topics if not topic.startswith("/sim/")} <= {"/rosout", "/parameter_events"}
+    assert set(maps[-1].data) == {-1, 0, 100} and len(maps[-1].data) > len(maps[0].data)
+    assert len(paths[-1].poses) > 100 and poses[-1].pose.covariance[35] > 0
+    links = {(link.header.frame_id, link.child_frame_id) for m in transforms for link in m.transforms}
+    assert links == {("map", "odom"), ("odom", "base_link")}
+
+    errors = json.loads((output / "score.json").read_text())
+    assert errors["after"]["position_m"] < errors["before"]["position_m"] / 2
+    assert errors["after"]["heading_deg"] < errors["before"]["heading_deg"] / 3
+    assert f"after  {errors['after']['position_m']:.3f} m" in log.read_text()
+    assert "Left turns read" in (output / "report.html").read_text(encoding="utf-8")
+    assert not (tmp_path / "ros/gmc_ros").exists()
+
+    image = cv2.imread(str(output / "map.pgm"), cv2.IMREAD_UNCHANGED)[::-1]
+    saved = Occupancy(image, np.array(yaml.safe_load((output / "map.yaml").read_text())["origin"][:2]))
+    start, plan = read_trajectory(output / "truth.tum")[1][0], open_world("202").plan
+    walls, floor = (
+        plan.clearance[plan.cells(se2.apply(start, saved.centres(image == grey)))] for grey in (0, 254)
+    )
+    assert np.mean(walls < 0.1) > 0.85 and np.mean(floor > 0) > 0.95 and len(floor) * 0.05**2 > 15
+
+    # No frame was lost: the recorded bag, which holds them all, gives as many keyframes as the live run.
+    subprocess.run(
+        ["gmc", "map", tmp_path / "bag", "--calibration", output, "-o", tmp_path / "again"], check=True
+    )
+    live, again = (json.loads((tmp_path / name / "summary.json").read_text()) for name in ("out", "again"))
+    assert live["runs"][0]["keyframes"] == pytest.approx(again["runs"][0]["keyframes"], rel=0.03)
+
+
+def test_a_real_robot_waits_to_be_started_and_remembers_its_calibration(probe, tmp_path):
+    (tmp_path / "rosie.yaml").write_text("driving: {steps: 25}")
+    launch = [ROOT / "scripts/demo", f"robot:={tmp_path / 'rosie.yaml'}", "sensor:=scan", "trips:=2"]
+    commands = probe.listen(Twist, "/cmd_vel")
+    with node("sim", sensor="scan", severity=2.0):
+        with running(*launch, f"output:={tmp_path / 'first'}"):
+            maps = probe.listen(OccupancyGrid, "/map", latched())
+            probe.wait(lambda: len(maps) > 2)
+            assert not commands
+            probe.start_trips()
+            probe.wait((tmp_path / "first/summary.json").exists)
+            assert any(map(is_moving, commands)) and not is_moving(commands[-1])
+        remembered = load_calibration(tmp_path / "ros/gmc_ros/rosie").adaptation
+        assert remembered.adopted
+
+        with running(*launch, f"output:={tmp_path / 'second'}"):
+            probe.wait(lambda: probe.call("/mapper/save").success or probe.idle(0.2))
+    used = json.loads((tmp_path / "second/summary.json").read_text())["calibration"]
+    assert used["head"] == remembered.calibration.head.weight.tolist()
+
+
+@pytest.mark.parametrize("cause", ["cancel", "SIGINT", "SIGTERM", "mapper dies", "odometry stops"])
+def test_the_last_command_is_zero_however_a_trip_ends(probe, tmp_path, cause):
+    commands = probe.listen(Twist, "/cmd_vel")
+    progress = probe.listen(DiagnosticArray, "/round_trip/progress", latched(100))
+    with (
+        node("sim", sensor="scan") as sim,
+        node("mapper", sensor="scan", output=tmp_path / "out") as mapper,
+        node("round_trip", trips=100) as round_trip,
+    ):
+        probe.start_trips()
+        probe.wait(lambda: sum(map(is_moving, commands)) > 30)
+        if cause == "cancel":
+            assert probe.call("/round_trip/cancel").success
+        elif cause.startswith("SIG"):
+            round_trip.send_signal(getattr(signal, cause))
+            assert round_trip.wait(PATIENCE) == 0
+        else:
+            (mapper if cause == "mapper dies" else sim).kill()
+        probe.wait(lambda: phase(progress) == "stopped")
+        probe.idle(1)
+        assert not is_moving(commands[-1])
+        sent = len(commands)
+        probe.idle(0.5)
+        assert len(commands) == sent
+
+
+def test_it_refuses_to_start_without_a_robot(probe):
+    with node("round_trip"):
+        answer = probe.call("/round_trip/start")
+    assert not answer.success and "no fresh odometry on /odom" in answer.message
+
+
+@pytest.mark.parametrize(
+    ("argument", "named"),
+    [
+        ("robot:=locobot", "locobot_kobuki"),
+        ("trip:=3", "trips"),
+        ("scene:=absent.glb", "absent.glb does not exist"),
+    ],
+)
+def test_a_bad_argument_is_named_and_fails_the_demo(tmp_path, argument, named):
+    ended = subprocess.run(
+        [ROOT / "scripts/demo", argument], cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE
+    )
+    assert ended.returncode != 0 and named in ended.stdout + ended.stderr

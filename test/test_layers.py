@@ -1,0 +1,20 @@
+import re
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "gmc_ros"
+
+
+@pytest.mark.parametrize(
+    ("imported", "allowed_in"),
+    [
+        ("sim_bridge|experiments", set()),  # so true poses and noise cannot reach the estimators
+        (r"rclpy|\w+_msgs|gmc_ros\.nodes", {"nodes"}),
+        (r"gmc_ros\.storage", {"storage", "nodes", "cli"}),
+    ],
+)
+def test_imports_run_one_way(imported, allowed_in):
+    statement = re.compile(rf"^\s*(from|import) ({imported})\b", re.MULTILINE)
+    files = [path for path in PACKAGE.rglob("*.py") if statement.search(path.read_text(encoding="utf-8"))]
+    assert {path.relative_to(PACKAGE).parts[0] for path in files} == allowed_in

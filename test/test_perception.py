@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from gmc_ros.geometry import se2
+from gmc_ros.geometry.camera import Camera, camera_mount
+from gmc_ros.perception.floor_edge import FloorEdge
+from gmc_ros.perception.floor_network import WEIGHTS, shrink
+from gmc_ros.perception.range_fan import RangeFan
+from gmc_ros.perception.sensing import color_keyframe
+from sim_bridge.robot import LASER_ANGLES, LOCOBOT_CAMERA, open_world
+
+POSE = np.array([0.3, 0.2, 0.3])
+TURTLEBOT_CAMERA = Camera.from_fov(250, 250, np.radians(38), camera_mount(0.24, 0))
+
+
+def true_view(world, pose, camera):
+    _, floor = world.labelled_color(pose, camera)
+    return FloorEdge.from_probability(shrink(floor.astype(np.float32)), camera).view()
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        lambda room: true_view(room, POSE, LOCOBOT_CAMERA),
+        lambda room: true_view(room, POSE, TURTLEBOT_CAMERA),
+        lambda room: RangeFan.from_depth(room.depth(POSE, LOCOBOT_CAMERA), LOCOBOT_CAMERA),
+        lambda room: RangeFan.from_scan(room.scan(POSE, 0.3, LASER_ANGLES), LASER_ANGLES, np.eye(4)),
+    ],
+    ids=["rgb", "low rgb", "depth", "scan"],
+)
+def test_every_sensor_puts_the_walls_in_the_same_place(room, look):
+    view = look(room)
+    beyond_wall = np.max(np.abs(se2.apply(POSE, view.far[view.hit])) - [2, 1.5], axis=1)
+    assert view.hit.mean() > 0.95
+    assert np.abs(beyond_wall).max() < 0.03
+    assert abs(beyond_wall.mean()) < 0.003
+
+
+def test_a_wall_whose_foot_is_below_the_image_gives_no_range_and_no_free_floor(room):
+    view = true_view(room, np.array([1.5, 0, 0]), LOCOBOT_CAMERA)
+    assert not view.hit.any()
+    assert np.array_equal(view.near, view.far)
+
+
+def test_floor_up_to_the_horizon_is_no_obstacle():
+    view = FloorEdge.from_probability(np.ones((128, 160), np.float32), LOCOBOT_CAMERA).view()
+    assert not view.hit.any()
+    assert np.linalg.norm(view.far, axis=1).max() < 5.2
+
+
+def test_depth_without_a_single_reading_sees_nothing():
+    view = RangeFan.from_depth(np.zeros((180, 320)), LOCOBOT_CAMERA)
+    assert not view.hit.any()
+    assert np.array_equal(view.near, view.far)
+
+
+def test_an_upside_down_laser_is_mirrored():
+    view = RangeFan.from_scan(np.array([2.0]), np.array([np.pi / 2]), np.diag([1.0, -1, -1, 1]))
+    assert view.far[0] == pytest.approx([0, -2])
+
+
+def test_the_shipped_network_finds_the_floor_edge_in_unseen_houses():
+    rng, errors = np.random.default_rng(0), []
+    for world in map(open_world, ["210", "211", "212", "213"]):
+        for pose in (world.plan.random_pose(rng, 0.4) for _ in range(10)):
+            truth = true_view(world, pose, LOCOBOT_CAMERA)
+            seen = color_keyframe(0, world.color(pose, LOCOBOT_CAMERA), LOCOBOT_CAMERA).observation.view()
+            errors.extend(np.linalg.norm(seen.far - truth.far, axis=1)[truth.hit])
+    assert np.median(errors) < 0.01
+    assert np.mean(np.array(errors) < 0.1) > 0.85
+    assert WEIGHTS.stat().st_size < 20e6

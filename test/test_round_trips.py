@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from gmc_ros.behavior.round_trips import RoundTrips, Situation
+from gmc_ros.behavior.surroundings import Surroundings
+from gmc_ros.errors import GmcError
+from gmc_ros.geometry import se2
+from gmc_ros.mapping.grid import FREE, OCCUPIED, UNKNOWN, Occupancy
+from gmc_ros.settings import Driving
+from sim_bridge.robot import Robot
+
+DRIVING = Driving(steps=30)
+
+
+def surroundings(floor=FREE, wall_x=None):
+    """An 8 m square about the origin."""
+    cells = np.full((160, 160), floor, np.int8)
+    cells[[0, -1]] = cells[:, [0, -1]] = OCCUPIED
+    if wall_x is not None:
+        cells[:, round(80 + wall_x / 0.05)] = OCCUPIED
+    return Surroundings(Occupancy(cells, np.array([-4.0, -4.0])), np.zeros(3), blind_radius=0.9)
+
+
+def follow(trips, look, gain=(1, 1)):
+    """Runs an ideal robot, and returns its poses by phase."""
+    pose, stamp, poses = np.zeros(3), 0.0, {}
+    while trips.phase != "finished":
+        speed, turn = trips.command(Situation(stamp, pose, look(trips))) * np.array(gain)
+        poses.setdefault(trips.phase, []).append(pose)
+        pose, stamp = se2.compose(pose, se2.exp(0.05 * np.array([speed, 0, turn]))), stamp + 0.05
+    return {phase: np.array(track) for phase, track in poses.items()}
+
+
+@pytest.mark.parametrize("gain", [(1, 1), (0.8, 1.3)])
+def test_the_way_back_retraces_the_way_out_whatever_the_base_makes_of_commands(gain):
+    room = surroundings()
+    poses = follow(RoundTrips(1, DRIVING), lambda trips: room, gain)
+    out, back = poses["outward"], poses["returning"]
+    assert np.ptp(out[:, 2]) > 0.5 and np.linalg.norm(out[:, :2], axis=1).max() > 2
+    assert np.degrees(back[0, 2] - out[-1, 2]) == pytest.approx(180, abs=2)
+    assert np.linalg.norm(back[:, None, :2] - out[:, :2], axis=2).min(axis=1).max() < 0.12
+    assert np.linalg.norm(poses["finished"][0, :2]) < 0.15
+
+
+def test_it_does_not_drive_until_it_has_seen_floor():
+    nothing = surroundings(UNKNOWN)
+    poses = follow(RoundTrips(1, DRIVING), lambda trips: nothing)
+    assert not poses["finished"][0, :2].any()
+
+
+def test_an_obstacle_that_appears_on_the_way_back_ends_the_trip_short_of_it():
+    room, blocked = surroundings(), surroundings(wall_x=0.6)
+    poses = follow(RoundTrips(1, Driving(steps=8)), lambda t: room if t.phase == "outward" else blocked)
+    assert poses["outward"][-1, 0] > 1.5
+    assert poses["returning"][:, 0].min() > 0.6 + DRIVING.radius
+
+
+@pytest.mark.parametrize("gain", [(0, 1), (1, 0)], ids=["stuck", "yaw frozen"])
+def test_it_gives_up_when_odometry_shows_no_progress(gain):
+    room = surroundings()
+    with pytest.raises(GmcError, match="no progress"):
+        follow(RoundTrips(1, DRIVING), lambda trips: room, gain)
+
+
+@pytest.mark.parametrize("sensor", ["rgb", "depth", "scan"])
+def test_trips_in_a_furnished_house_touch_nothing(house, drive, sensor):
+    robot = Robot(house)
+    records = drive(robot, sensor, trips=2)
+    assert robot.collisions == 0
+    assert sum(record.twists()[:, 0].sum() for record in records) > 12

@@ -1,0 +1,117 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gmc_ros.adaptation.fit import Adaptation
+from gmc_ros.errors import GmcError
+from gmc_ros.localization.calibration import Calibration
+from gmc_ros.settings import RobotSettings
+from gmc_ros.storage import formats, messages
+from gmc_ros.storage.calibrations import load_calibration
+from gmc_ros.storage.files import staged
+from gmc_ros.storage.formats import Identity, Learned, Trip
+from gmc_ros.storage.robots import load_settings
+from sim_bridge.robot import Robot
+
+CONFIG = Path(__file__).parent.parent / "config"
+IDENTITY = Identity("base_link", "rgb")
+CALIBRATION = Calibration.from_parameters(np.arange(1, 12) / 100, np.arange(1, 7).reshape(3, 2) / 1e4)
+LEARNED = Learned(IDENTITY, Adaptation(CALIBRATION, True, "Adopted."), 12.5)
+
+
+def image(pixels, encoding, padding=0):
+    rows = np.pad(pixels.reshape(len(pixels), -1).view(np.uint8), ((0, 0), (0, padding)))
+    layout = {"height": pixels.shape[0], "width": pixels.shape[1], "step": rows.shape[1]}
+    return SimpleNamespace(
+        encoding=encoding, is_bigendian=pixels.dtype.byteorder == ">", data=rows.ravel(), **layout
+    )
+
+
+@given(st.integers(1, 20), st.integers(1, 20), st.integers(0, 5))
+def test_padded_bgr_gives_the_same_pixels_as_tight_rgb(height, width, padding):
+    rgb = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    assert np.array_equal(messages.color_of(image(rgb[..., ::-1].copy(), "bgr8", padding)), rgb)
+    assert np.array_equal(messages.color_of(image(rgb, "rgb8", padding)), rgb)
+
+
+def test_depth_comes_out_in_metres():
+    millimetres = np.full((4, 5), 1500, np.uint16)
+    png = np.concatenate([np.zeros(12, np.uint8), cv2.imencode(".png", millimetres)[1].ravel()])
+    compressed = SimpleNamespace(format="16UC1; compressedDepth png", data=png)
+    for message in (image(millimetres.astype(">u2"), "16UC1", 2), compressed):
+        assert messages.depth_of(message) == pytest.approx(millimetres / 1000)
+
+
+def test_unreadable_images_give_their_reason():
+    truncated = image(np.zeros((4, 4, 3), np.uint8), "rgb8")
+    truncated.data = truncated.data[:-1]
+    unknown = image(np.zeros((4, 4), np.uint8), "nv99")
+    garbled = SimpleNamespace(format="jpeg", data=b"junk")
+    for message, reason in ((truncated, "less data"), (unknown, "nv99"), (garbled, "cannot be decoded")):
+        with pytest.raises(GmcError, match=reason):
+            messages.color_of(message)
+
+
+@pytest.mark.parametrize("sensor", ["rgb", "scan"])
+def test_a_trip_survives_the_wire(house, drive, sensor):
+    (record,) = drive(Robot(house), sensor, trips=1, steps=5)
+    trip = formats.decode_trip(formats.encode_trip(Trip(IDENTITY, CALIBRATION, record)), "a trip")
+    assert np.array_equal(trip.start.path(trip.record), CALIBRATION.path(record))
+    for sent, received in zip(record.keyframes, trip.record.keyframes, strict=True):
+        assert (received.stamp, received.jpeg) == (sent.stamp, sent.jpeg)
+        np.testing.assert_equal(vars(received.observation.view(0.01)), vars(sent.observation.view(0.01)))
+
+
+def test_a_calibration_of_format_1_opens_whole():
+    learned = load_calibration(Path(__file__).with_name("calibration_v1.safetensors"))
+    assert (learned.identity, learned.adaptation.verdict, learned.until) == (IDENTITY, "Adopted.", 12.5)
+    assert np.array_equal(learned.adaptation.calibration.parameters, CALIBRATION.parameters)
+    assert np.array_equal(learned.adaptation.calibration.noise, CALIBRATION.noise)
+
+
+def test_a_damaged_or_newer_calibration_is_refused_by_name():
+    data = formats.encode_learned(LEARNED)
+    for bad in (b"", data[:-9], data[:20]):
+        with pytest.raises(GmcError, match="mine is damaged"):
+            formats.decode_learned(bad, "mine")
+    with pytest.raises(GmcError, match="mine has format version 9"):
+        formats.decode_learned(data.replace(b'"version": 1', b'"version": 9'), "mine")
+
+
+def test_a_calibration_serves_only_its_robot_and_its_sensor_part_only_that_sensor():
+    with pytest.raises(GmcError, match="'base_link', not 'other'"):
+        LEARNED.calibration_for(Identity("other", "rgb"), "mine")
+    for_laser = LEARNED.calibration_for(Identity("base_link", "scan"), "mine")
+    assert np.array_equal(for_laser.parameters, [*CALIBRATION.parameters[:9], 0, 0])
+
+
+def test_a_failed_write_leaves_nothing_behind(tmp_path):
+    with pytest.raises(GmcError, match="No space"), staged(tmp_path / "new/results") as folder:
+        (folder / "map.yaml").write_text("half")
+        raise OSError(28, "No space left on device")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_template_shows_the_defaults_and_every_preset_differs_from_them():
+    loaded = {path.stem: load_settings(path) for path in CONFIG.glob("*.yaml")}
+    assert [name for name, settings in loaded.items() if settings == RobotSettings()] == ["template"]
+    assert len(loaded) == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("driving: {sped: 0.1}", "driving.sped"),
+        ("driving: {speed: 3}", "driving.speed"),
+        ("a: [", "not valid YAML"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, text, named):
+    (tmp_path / "robot.yaml").write_text(text)
+    with pytest.raises(GmcError, match=named):
+        load_settings(tmp_path / "robot.yaml")
