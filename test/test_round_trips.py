@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -12,12 +13,12 @@ from sim_bridge.robot import Robot
 DRIVING = Driving(steps=30)
 
 
-def surroundings(floor=FREE, wall_x=None):
+def surroundings(floor=FREE, fence=None):
     """An 8 m square about the origin."""
     cells = np.full((160, 160), floor, np.int8)
     cells[[0, -1]] = cells[:, [0, -1]] = OCCUPIED
-    if wall_x is not None:
-        cells[:, round(80 + wall_x / 0.05)] = OCCUPIED
+    if fence is not None:
+        cv2.circle(cells, (80, 80), round(fence / 0.05), OCCUPIED, 2)
     return Surroundings(Occupancy(cells, np.array([-4.0, -4.0])), np.zeros(3), blind_radius=0.9)
 
 
@@ -49,10 +50,10 @@ def test_it_does_not_drive_until_it_has_seen_floor():
 
 
 def test_an_obstacle_that_appears_on_the_way_back_ends_the_trip_short_of_it():
-    room, blocked = surroundings(), surroundings(wall_x=0.6)
-    poses = follow(RoundTrips(1, Driving(steps=8)), lambda t: room if t.phase == "outward" else blocked)
-    assert poses["outward"][-1, 0] > 1.5
-    assert poses["returning"][:, 0].min() > 0.6 + DRIVING.radius
+    room, blocked = surroundings(), surroundings(fence=0.6)
+    poses = follow(RoundTrips(1, Driving(steps=14)), lambda t: room if t.phase == "outward" else blocked)
+    assert np.linalg.norm(poses["outward"][-1, :2]) > 1.5
+    assert np.linalg.norm(poses["returning"][:, :2], axis=1).min() > 0.6 + DRIVING.radius
 
 
 @pytest.mark.parametrize("gain", [(0, 1), (1, 0)], ids=["stuck", "yaw frozen"])

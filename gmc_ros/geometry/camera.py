@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 # Columns: where an optical frame's right, down and forward point in a body frame (REP-103).
 BODY_FROM_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
+MAX_BLIND_RADIUS = 3.0
 
 
 def camera_mount(
@@ -38,6 +39,12 @@ class Camera:
     @property
     def position(self) -> np.ndarray:
         return self.mount[:3, 3]
+
+    @property
+    def blind_radius(self) -> float:
+        """How far from the robot the floor comes into view, across the image's whole width."""
+        corners = self.floor_points(np.array([0, self.width - 1]), np.array(self.height - 1), MAX_BLIND_RADIUS)
+        return float(np.linalg.norm(corners, axis=1).max())
 
     def resized(self, width: int, height: int) -> "Camera":
         x, y = width / self.width, height / self.height

@@ -42,11 +42,11 @@ class FloorEdge:
         reach = min(MAX_RANGE, np.sqrt(MAX_METRES_PER_ROW * camera.position[2] * camera.matrix[1, 1]))
         rows = np.stack([np.full(camera.width, bottom), self.rows, self.rows + self.row_sigmas])
         near, far, nearer = camera.floor_points(np.arange(camera.width), rows, horizon=reach)
-        origin = camera.position[:2]
+        origin, blind_radius = camera.position[:2], camera.blind_radius
         sigma = np.linalg.norm(far - nearer, axis=1)
         # An edge on the image's rim says only that the obstacle's foot is somewhere out of sight.
         sees_floor = self.rows < bottom - EDGE_HALF_WIDTH
         hit = sees_floor & (self.rows > EDGE_HALF_WIDTH) & (sigma < MAX_OBSTACLE_SIGMA)
         hit &= np.linalg.norm(far - origin, axis=1) < 0.999 * reach
         far[~sees_floor] = near[~sees_floor]
-        return LocalView(origin, near, far, hit, sigma)
+        return LocalView(origin, near, far, hit, sigma, blind_radius)

@@ -39,11 +39,13 @@ class RangeFan(LocalView):
         rays = camera.rays(np.arange(0, camera.width, step), np.arange(0, camera.height, step)[:, None])
         optical_axis = np.arctan2(camera.mount[1, 2], camera.mount[0, 2])
         bearings = np.angle((rays[..., 0] + 1j * rays[..., 1]) * np.exp(-1j * optical_axis))
-        edges = np.linspace(bearings.min(), bearings.max() + 1e-9, rays.shape[1] // 2 + 1)
+        # A tilted camera sees wider at the bottom than in the middle; only whole directions are kept.
+        middle_row = bearings[len(bearings) // 2]
+        edges = np.linspace(middle_row.min(), middle_row.max(), rays.shape[1] // 2 + 1)
         count = len(edges) - 1
 
         depth = depth[::step, ::step]
-        valid = (depth > 0) & np.isfinite(depth)
+        valid = (depth > 0) & np.isfinite(depth) & (bearings > edges[0]) & (bearings < edges[-1])
         points, ray = rays[valid] * depth[valid, None], np.digitize(bearings[valid], edges) - 1
         ranges, heights = np.hypot(points[:, 0], points[:, 1]), points[:, 2] + camera.position[2]
         floor = np.abs(heights) < OBSTACLE_HEIGHTS[0] + FLOOR_SLOPE * ranges
@@ -65,4 +67,4 @@ class RangeFan(LocalView):
         near, far = np.minimum(first, last)[:, None] * directions, last[:, None] * directions
         far[hit] = nearest
         origin = camera.position[:2]
-        return cls(origin, origin + near, origin + far, hit, 0.005 + 0.003 * last**2)
+        return cls(origin, origin + near, origin + far, hit, 0.005 + 0.003 * last**2, camera.blind_radius)

@@ -12,8 +12,4 @@ class LocalView:
     far: np.ndarray  # (n, 2) where that ends; equal to `near` if the ray saw nothing
     hit: np.ndarray  # (n,) whether an obstacle begins at `far`
     sigma: np.ndarray  # (n,) standard deviation of `far` along the ray
-
-    @property
-    def blind_radius(self) -> float:
-        """How far from the robot the sensor first sees the floor."""
-        return float(np.linalg.norm(self.near, axis=1).min())
+    blind_radius: float = 0.0  # the sensor cannot see the floor nearer to the robot than this
