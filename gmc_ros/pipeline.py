@@ -1,6 +1,9 @@
 """The one pipeline behind live topics, bags and the simulator."""
 
+from bisect import bisect_left
 from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,20 +13,31 @@ from gmc_ros.localization.localizer import Localizer
 from gmc_ros.mapping.grid import Grid
 from gmc_ros.perception.sensing import Frame
 from gmc_ros.perception.view import LocalView
-from gmc_ros.record import Record
+from gmc_ros.record import Keyframe, Record
 
 KEYFRAME_DISTANCE = 0.15
 KEYFRAME_ANGLE = np.radians(7)
 REFRESH_PERIOD = 1.0  # seconds between looks while at rest, to notice what moves
 MAX_WAITING_FRAMES = 60
+# The robot drove blind if no frame came for this many seconds and this many odometry messages.
+BLIND_TIME, BLIND_MESSAGES = 2.0, 10
 
 
-def draw_map(record: Record, calibration: Calibration, path: np.ndarray) -> Grid:
+def draw_map(record: Record, calibration: Calibration, keyframe_poses: Iterable[np.ndarray]) -> Grid:
     grid = Grid()
-    if record.keyframes:
-        for keyframe, pose in zip(record.keyframes, calibration.keyframe_poses(record, path), strict=True):
-            grid.insert(pose, keyframe.observation.view(calibration.tilt))
+    for keyframe, pose in zip(record.keyframes, keyframe_poses, strict=True):
+        grid.insert(pose, calibration.view(keyframe))
     return grid
+
+
+def replay(record: Record, calibration: Calibration) -> "Pipeline":
+    """Maps a finished run again, as if it had had this calibration from the start."""
+    pipeline = Pipeline(calibration)
+    pipeline.record.stamps, pipeline.record.odometry = record.stamps, record.odometry
+    for keyframe in record.keyframes:
+        pipeline.add_keyframe(keyframe)
+    pipeline.record.faults = record.faults
+    return pipeline
 
 
 class Pipeline:
@@ -34,7 +48,10 @@ class Pipeline:
         self.view: LocalView | None = None
         self.view_stamp = -np.inf
         self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING_FRAMES)
-        self._keyframe_pose = np.zeros(3)
+
+    def estimate(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pose at the newest odometry message, and its covariance."""
+        return self.localizer.estimate(self.record.stamps[-1])
 
     def add_odometry(self, stamp: float, pose: np.ndarray) -> bool:
         """Returns whether the pose was taken: one that is not newer than the last is not."""
@@ -42,45 +59,63 @@ class Pipeline:
         if record.stamps:
             if stamp <= record.stamps[-1]:
                 return False
-            twist = se2.log(se2.between(record.odometry[-1], pose))
-            pose = np.append(pose[:2], record.odometry[-1][2] + twist[2])
-            self.localizer.advance(twist)
+            yaw = record.odometry[-1][2]
+            pose = np.array([pose[0], pose[1], yaw + se2.wrap(pose[2] - yaw)])
         record.stamps.append(stamp)
         record.odometry.append(pose)
         self._step_waiting_frames()
+        self.localizer.catch_up()
         return True
 
     def add_frame(self, frame: Frame) -> None:
         self._waiting.append(frame)
         self._step_waiting_frames()
 
+    def add_keyframe(self, keyframe: Keyframe) -> None:
+        """The step from perception to the map."""
+        view = self.localizer.calibration.view(keyframe)
+        odometry_held, flow = self.localizer.add_keyframe(keyframe, view)
+        if not odometry_held or self._was_blind(keyframe.stamp):
+            self.record.faults.append(keyframe.stamp)
+        self.record.keyframes.append(replace(keyframe, flow=flow))
+        self._draw(keyframe, view, self.localizer.keyframe_poses[-1])
+
     def recalibrate(self, calibration: Calibration) -> None:
+        remounted = calibration.remounts(self.localizer.calibration)
         self.localizer.recalibrate(calibration)
-        self.grid = draw_map(self.record, calibration, np.array(self.localizer.path))
+        if remounted:
+            self.grid = draw_map(self.record, calibration, self.localizer.keyframe_poses)
 
     def _step_waiting_frames(self) -> None:
         """A frame waits until odometry has passed its stamp, so that its pose is interpolated."""
         stamps, offset = self.record.stamps, self.localizer.calibration.time_offset
         while self._waiting and stamps and self._waiting[0].stamp + offset <= stamps[-1]:
             frame = self._waiting.popleft()
-            if frame.stamp + offset >= stamps[0] and frame.stamp > self.view_stamp:
-                self._step(frame)
+            if frame.stamp + offset >= max(stamps[0], self.localizer.stamp) and frame.stamp > self.view_stamp:
+                self._step(frame, frame.stamp + offset)
 
-    def _step(self, frame: Frame) -> None:
-        calibration = self.localizer.calibration
-        pose = self.localizer.pose_at(frame.stamp + calibration.time_offset)
-        is_keyframe = self.view is None or _has_moved(self._keyframe_pose, pose)
+    def _step(self, frame: Frame, stamp: float) -> None:
+        is_keyframe = self._has_moved(stamp)
         if not is_keyframe and frame.stamp < self.view_stamp + REFRESH_PERIOD:
             return
         if (keyframe := frame.perceive()) is None:
             return
-        self.view, self.view_stamp = keyframe.observation.view(calibration.tilt), frame.stamp
-        self.grid.insert(pose, self.view)
         if is_keyframe:
-            self.record.keyframes.append(keyframe)
-            self._keyframe_pose = pose
+            self.add_keyframe(keyframe)
+        else:
+            self._draw(keyframe, self.localizer.calibration.view(keyframe), self.localizer.estimate(stamp)[0])
 
+    def _draw(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
+        self.grid.insert(pose, view)
+        self.view, self.view_stamp = view, keyframe.stamp
 
-def _has_moved(start: np.ndarray, end: np.ndarray) -> bool:
-    x, y, yaw = end - start
-    return bool(np.hypot(x, y) >= KEYFRAME_DISTANCE or abs(yaw) >= KEYFRAME_ANGLE)
+    def _has_moved(self, stamp: float) -> bool:
+        if not self.record.keyframes:
+            return True
+        since = self.record.keyframes[-1].stamp + self.localizer.calibration.time_offset
+        x, y, yaw = self.record.pose_at(stamp) - self.record.pose_at(since)
+        return bool(np.hypot(x, y) >= KEYFRAME_DISTANCE or abs(yaw) >= KEYFRAME_ANGLE)
+
+    def _was_blind(self, stamp: float) -> bool:
+        messages = bisect_left(self.record.stamps, stamp) - bisect_left(self.record.stamps, self.view_stamp)
+        return self.view is not None and stamp - self.view_stamp > BLIND_TIME and messages > BLIND_MESSAGES

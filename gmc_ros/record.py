@@ -1,6 +1,6 @@
 """What is kept of a run. Poses, maps and calibrations all derive from it, so each can be redone."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,9 @@ class Keyframe:
     stamp: float
     observation: Observation
     jpeg: bytes = b""  # the whole picture at a reduced size, if the sensor is an RGB camera
+    # Corners followed from the previous keyframe's picture into this one. Each row has the column and row
+    # in both, then a 2x2 matrix that divides an error in pixels by its standard deviation.
+    flow: np.ndarray = field(default_factory=lambda: np.zeros((0, 8)))
 
 
 @dataclass
@@ -27,17 +30,32 @@ class Record:
     stamps: list[float] = field(default_factory=list)
     odometry: list[np.ndarray] = field(default_factory=list)
     keyframes: list[Keyframe] = field(default_factory=list)
+    faults: list[float] = field(default_factory=list)  # keyframes that follow a slip, a reset or blindness
 
     @property
     def keyframe_stamps(self) -> np.ndarray:
         return np.array([keyframe.stamp for keyframe in self.keyframes])
 
+    def pose_at(self, stamp: float) -> np.ndarray:
+        after = bisect_left(self.stamps, stamp)
+        around = slice(max(after - 1, 0), after + 1)
+        return se2.interpolate(np.array(self.stamps[around]), np.array(self.odometry[around]), stamp)
+
     def twists(self) -> np.ndarray:
         poses = np.array(self.odometry).reshape(-1, 3)
         return se2.log(se2.between(poses[:-1], poses[1:]))
+
+    def twists_between(self, start: float, end: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The twists cut to this time, the same uncut, and the uncut ones' durations."""
+        span = slice(max(bisect_right(self.stamps, start) - 1, 0), bisect_left(self.stamps, end) + 1)
+        wholes, stamps = Record(odometry=self.odometry[span]).twists(), np.array(self.stamps[span])
+        durations = np.diff(stamps)
+        shares = np.diff(np.clip(stamps, start, max(start, end))) / durations
+        return wholes * shares[:, None], wholes, durations
 
     def section(self, start: float, end: float) -> "Record":
         first = max(bisect_left(self.stamps, start - ODOMETRY_MARGIN) - 1, 0)
         last = bisect_left(self.stamps, end + ODOMETRY_MARGIN) + 1
         keyframes = [keyframe for keyframe in self.keyframes if start <= keyframe.stamp <= end]
-        return Record(self.stamps[first:last], self.odometry[first:last], keyframes)
+        faults = [stamp for stamp in self.faults if start < stamp <= end]
+        return Record(self.stamps[first:last], self.odometry[first:last], keyframes, faults)

@@ -38,11 +38,36 @@ class Bias:
     veer: float = 0.0  # radians of false left turn per metre
 
 
+@dataclass(frozen=True)
+class Actuation:
+    """The paper's faults in how the robot truly moves, per action. Odometry sees them."""
+
+    step_bias: float = 0.0  # metres
+    turn_bias: float = 0.0  # radians, in the turn's own direction
+    step_sigma: float = 0.0  # metres, forwards and sideways
+    turn_sigma: float = 0.0
+    drift: float = 0.0  # radians to the left with each step forward
+
+    def twist(self, fractions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        forward, left, right = fractions
+        spread = np.sqrt([abs(forward), abs(forward), left + right])
+        random = rng.normal(0, spread * [self.step_sigma, self.step_sigma, self.turn_sigma])
+        turning = (left - right) * self.turn_bias + forward * self.drift
+        return random + np.array([forward * self.step_bias, 0, turning])
+
+
 class WheelNoise:
-    def __init__(self, rng: np.random.Generator, severity: float = 1.0, bias: Bias | None = None) -> None:
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        severity: float = 1.0,
+        bias: Bias | None = None,
+        actuation: Actuation | None = None,
+    ) -> None:
         """`severity` is the paper's k: it scales odometry error, and a negative one reverses its sign."""
         measured = json.loads(files("sim_bridge").joinpath("locobot_noise.json").read_text())
         self._rng, self._severity, self._bias = rng, severity, bias or Bias()
+        self._faults = actuation
         self._actuation = [Mixture(**measured["actuation"][action]) for action in ACTIONS]
         self._sensor = [Mixture(**measured["sensor"][action]) for action in ACTIONS]
         motions = np.array([mixture.mean for mixture in self._actuation])
@@ -52,7 +77,9 @@ class WheelNoise:
     def move(self, distance: float, angle: float) -> tuple[np.ndarray, np.ndarray]:
         """The true twist that a commanded motion causes, and the twist that odometry reports."""
         fractions = np.array([distance, max(angle, 0), max(-angle, 0)]) / ACTION_SIZES
-        true, reported = np.tensordot(fractions, self._means, 1)
+        true, reported = np.einsum("a,aij->ij", fractions, self._means) + (
+            self._faults.twist(fractions, self._rng) if self._faults else 0
+        )
         for action in np.flatnonzero(fractions):
             share = np.sqrt(abs(fractions[action]))
             wobble = share * self._actuation[action].deviation(self._rng)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,13 @@ def perceive(robot: Robot, sensor: Sensor) -> Keyframe:
     return Keyframe(robot.time, RangeFan.from_scan(robot.scan(), LASER_ANGLES, np.eye(4)))
 
 
+def sense(robot: Robot, pipeline: Pipeline, sensor: Sensor | None) -> None:
+    pipeline.add_odometry(robot.time, robot.odometry)
+    if sensor and robot.has_frame:
+        # A frame may wait for odometry while the robot moves on, so it keeps the robot as it was.
+        pipeline.add_frame(Frame(robot.time, partial(perceive, copy(robot), sensor)))
+
+
 def drive_trips(
     robot: Robot,
     pipeline: Pipeline,
@@ -31,14 +39,12 @@ def drive_trips(
     on_tick: Callable[[Robot], None] = lambda robot: None,
 ) -> Iterator[Record]:
     """Yields each trip as it ends."""
-    start, began, completed = pipeline.localizer.pose, robot.time, 0
+    start, began, completed = np.zeros(3), robot.time, 0
     surroundings, looked = None, -np.inf
     while completed < trips.trips:
         on_tick(robot)
-        pipeline.add_odometry(robot.time, robot.odometry)
-        if robot.has_frame:
-            pipeline.add_frame(Frame(robot.time, _snapshot(robot, sensor)))
-        pose = pipeline.localizer.pose
+        sense(robot, pipeline, sensor)
+        pose, _ = pipeline.estimate()
         if pipeline.view and pipeline.view_stamp > looked:
             looked = pipeline.view_stamp
             surroundings = Surroundings(pipeline.grid.around(pose, RADIUS), start, pipeline.view.blind_radius)
@@ -46,9 +52,3 @@ def drive_trips(
         if trips.completed > completed:
             yield pipeline.record.section(began, robot.time)
             began, completed = robot.time, trips.completed
-
-
-def _snapshot(robot: Robot, sensor: Sensor) -> Callable[[], Keyframe]:
-    """A frame may wait for odometry while the robot moves on, so it keeps the robot as it was."""
-    frozen = copy(robot)
-    return lambda: perceive(frozen, sensor)

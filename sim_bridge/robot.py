@@ -6,9 +6,10 @@ import numpy as np
 
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera, camera_mount
+from sim_bridge.corruptions import CameraFaults, Spoiler
 from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.houses import make_house
-from sim_bridge.noise import Bias, WheelNoise
+from sim_bridge.noise import Actuation, Bias, WheelNoise
 from sim_bridge.scene import load_glb
 from sim_bridge.world import World
 
@@ -35,15 +36,22 @@ class Robot:
         severity: float = 1.0,
         bias: Bias | None = None,
         camera: Camera = LOCOBOT_CAMERA,
+        faults: CameraFaults | None = None,
+        actuation: Actuation | None = None,
+        slips: bool = False,
     ) -> None:
-        rng = np.random.default_rng(seed)
+        """`camera` is what the robot reports. With `slips`, its wheels spin on against an obstacle."""
+        rng, faults = np.random.default_rng(seed), faults or CameraFaults()
         self.world, self.camera = world, camera
         self.true_pose = world.start_pose(rng)
         self.odometry = np.zeros(3)
         self.velocity = np.zeros(3)  # as odometry reports it
         self.ticks = 0
         self.collisions = 0  # ticks spent pushing against something
-        self._noise = WheelNoise(rng, severity, bias)
+        self._noise = WheelNoise(rng, severity, bias, actuation)
+        self._slips = slips
+        self._true_camera = camera.tilted(faults.tilt).turned(faults.yaw)
+        self._spoiler = Spoiler(faults, np.random.default_rng([seed, 1]))
 
     @property
     def time(self) -> float:
@@ -56,8 +64,10 @@ class Robot:
     def tick(self, speed: float, turn_speed: float) -> None:
         true, reported = self._noise.move(speed * TICK, turn_speed * TICK)
         if not self.world.fits(se2.compose(self.true_pose, se2.exp(true))):
-            # The wheels stall rather than slip, and a round body can still turn.
-            true[:2] = reported[:2] = 0
+            # A round body can still turn.
+            if not self._slips:
+                reported[:2] -= true[:2]
+            true[:2] = 0
             self.collisions += 1
         self.true_pose = se2.compose(self.true_pose, se2.exp(true))
         self.odometry = se2.compose(self.odometry, se2.exp(reported))
@@ -65,10 +75,11 @@ class Robot:
         self.ticks += 1
 
     def color(self) -> np.ndarray:
-        return self.world.color(self.true_pose, self.camera)
+        image = self.world.color(self.true_pose, self._true_camera)
+        return self._spoiler.spoil(image, self.velocity[2] * self.camera.matrix[0, 0])
 
     def depth(self) -> np.ndarray:
-        return self.world.depth(self.true_pose, self.camera)
+        return self.world.depth(self.true_pose, self._true_camera)
 
     def scan(self) -> np.ndarray:
         ranges = self.world.scan(self.true_pose, LASER_HEIGHT, LASER_ANGLES)

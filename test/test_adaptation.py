@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 
 from gmc_ros.adaptation.explain import explain
-from gmc_ros.adaptation.fit import adapt
+from gmc_ros.adaptation.fit import adapt, cut
 from gmc_ros.adaptation.legs import find_legs
+from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.paper import Recipe, adapt_as_paper
 from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.head import LocalizationHead
+from gmc_ros.pipeline import Pipeline
+from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned
+from sim_bridge.corruptions import CameraFaults
 from sim_bridge.noise import Bias
 from sim_bridge.robot import Robot, open_world
 from sim_bridge.walks import mean_error, walk
@@ -48,7 +54,7 @@ def test_a_robot_that_hardly_moved_has_nothing_to_learn(records):
 
 def test_a_good_calibration_is_kept_and_a_bad_one_replaced(records):
     good = adapt(records).calibration
-    assert adapt(records, good).calibration is good
+    assert np.array_equal(adapt(records, good).calibration.parameters, good.parameters)
     mended = adapt(records, Calibration.from_parameters(-good.parameters, good.noise)).calibration
     assert mended.parameters == pytest.approx(good.parameters, abs=0.006)
 
@@ -58,20 +64,56 @@ def test_late_stamps_are_found(records):
     assert adapt(late).calibration.time_offset == pytest.approx(-0.15, abs=0.01)
 
 
-def test_a_camera_that_looks_lower_than_tf_says_is_found(house, drive):
-    def misreported(keyframe):
-        edge = keyframe.observation
-        return replace(keyframe, observation=replace(edge, camera=edge.camera.tilted(np.radians(-1))))
+@pytest.mark.parametrize("degrees", [(1.5, -2), (-1.5, 2)])
+def test_a_camera_that_is_not_mounted_as_tf_says_is_found(house, drive, degrees):
+    tilt, yaw = np.radians(degrees)
+    calibration = adapt(drive(Robot(house, faults=CameraFaults(tilt=tilt, yaw=yaw)), "rgb", 3)).calibration
+    assert np.degrees(calibration.tilt) == pytest.approx(degrees[0], abs=0.15)
+    assert np.degrees(calibration.yaw) == pytest.approx(degrees[1], abs=0.5)
 
-    trips = [replace(r, keyframes=list(map(misreported, r.keyframes))) for r in drive(Robot(house), "rgb", 3)]
-    assert np.degrees(adapt(trips).calibration.tilt) == pytest.approx(1, abs=0.15)
+
+def test_after_a_change_of_load_only_the_newer_trips_count(house, drive, records):
+    loaded = drive(Robot(house, 1, bias=Bias(forward=0.04, veer=0.02)), "depth", trips=2)
+    both = adapt([*records, *loaded]).calibration
+    assert both.parameters == pytest.approx(adapt(loaded).calibration.parameters, abs=0.003)
+
+
+def test_more_trips_leave_less_doubt_until_there_are_enough(house, drive):
+    trips = drive(Robot(house), "scan", trips=7)
+    few, many = adapt(trips[:1]), adapt(trips)
+    assert np.all(np.diag(many.calibration.covariance)[:9] < np.diag(few.calibration.covariance)[:9])
+    assert (few.enough, many.enough) == (False, True)
+
+
+def test_a_stretch_never_spans_a_fault(records):
+    stamp = records[0].keyframes[50].stamp
+    stretches = cut([replace(records[0], faults=[stamp])])
+    assert [len(one.keyframes) for one in stretches] == [50, len(records[0].keyframes) - 50]
+
+
+def test_the_papers_method_learns_through_the_same_validation(house, drive):
+    trips = drive(
+        Robot(house, severity=3), "depth", trips=6, pipeline=Pipeline(Calibration(LocalizationHead()))
+    )
+    start = METHODS["paper"].untrained()
+    adaptation = adapt_as_paper(trips, start, recipe=Recipe(max_rounds=6))
+    learned = Learned(Identity("base_link", "depth"), adaptation, 0.0)
+    stored = decode_learned(encode_learned(learned), "stored").adaptation.calibration
+    walks = [
+        walk(Robot(house, seed, severity=3), np.random.default_rng(seed), sensor="depth")
+        for seed in (1, 2, 3)
+    ]
+    assert adaptation.adopted
+    assert np.all(mean_error(walks, stored) < mean_error(walks, start) / 1.5)
+    live = walks[0].live(stored)[0]
+    assert live == pytest.approx(stored.path(walks[0].record)[walks[0].step_ends], abs=0.08)
 
 
 def test_the_explanation_names_the_robots_true_faults(house, drive):
     robot = Robot(house, severity=0, bias=Bias(forward=-0.04, left=0.05, right=-0.03))
     sentences = [sentence.split() for sentence in explain(adapt(drive(robot, "scan", trips=3)).calibration)]
-    found = {(words[0], words[-1]): float(words[-4]) for words in sentences if "%" in words}
-    expected = {("Distances", "short."): 4, ("Left", "large."): 5, ("Right", "small."): 3}
+    found = {(words[0], words[-3]): float(words[-6]) for words in sentences if "%" in words}
+    expected = {("Distances", "short"): 4, ("Left", "large"): 5, ("Right", "small"): 3}
     assert found == pytest.approx(expected, abs=0.3)
 
 

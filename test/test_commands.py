@@ -74,8 +74,11 @@ def test_adapting_then_mapping_an_rgb_bag_corrects_its_path(gmc, recording, tmp_
     assert gmc("map", bag, "-o", tmp_path / "before") is None
 
     assert {path.name for path in (tmp_path / "after").iterdir()} == MAP_OUTPUT
-    before, after = (read_trajectory(tmp_path / name / "trajectory.tum")[1] for name in ("before", "after"))
+    before, after = (read_trajectory(tmp_path / name / "odometry.tum")[1] for name in ("before", "after"))
     assert np.all(median_error(after, truth) < median_error(before, truth) / 4)
+    for name in ("before", "after"):
+        tracked = read_trajectory(tmp_path / name / "trajectory.tum")[1]
+        assert np.all(median_error(tracked, truth) < median_error(before, truth) / 4)
     trajectory = read_tum_trajectory_file(tmp_path / "after/odometry.tum")
     assert trajectory.check()[0] and trajectory.num_poses == len(truth)
 

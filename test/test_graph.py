@@ -160,13 +160,42 @@ def test_a_real_robot_waits_to_be_started_and_remembers_its_calibration(probe, t
             probe.start_trips()
             probe.wait((tmp_path / "first/summary.json").exists)
             assert any(map(is_moving, commands)) and not is_moving(commands[-1])
-        remembered = load_calibration(tmp_path / "ros/gmc_ros/rosie").adaptation
+        remembered = load_calibration(tmp_path / "ros/gmc_ros/rosie/fast").adaptation
         assert remembered.adopted
 
         with running(*launch, f"output:={tmp_path / 'second'}"):
             probe.wait(lambda: probe.call("/mapper/save").success or probe.idle(0.2))
     used = json.loads((tmp_path / "second/summary.json").read_text())["calibration"]
     assert used["head"] == remembered.calibration.head.weight.tolist()
+
+
+def test_ordinary_driving_teaches_too_and_can_be_rolled_back(probe, tmp_path):
+    def calibration():
+        return {entry.key: entry.value for entry in diagnostics[-1].status[0].values} if diagnostics else {}
+
+    diagnostics = probe.listen(DiagnosticArray, "/diagnostics")
+    poses = probe.listen(PoseWithCovarianceStamped, "/pose")
+    joystick, circle = probe.node.create_publisher(Twist, "/cmd_vel", 1), Twist()
+    circle.linear.x, circle.angular.z = 0.1, 0.5
+    probe.node.create_subscription(PoseWithCovarianceStamped, "/pose", lambda _: joystick.publish(circle), 1)
+    memory = tmp_path / "memory"
+    with (
+        node("sim", sensor="scan", severity=2.0),
+        node("mapper", sensor="scan", output=tmp_path / "out", memory=memory),
+        node("adapter"),
+    ):
+        assert not probe.call("/mapper/rollback").success
+        probe.wait(lambda: calibration().get("adopted") == "True")
+        assert (
+            diagnostics[-1].status[0].message.startswith("Adopted")
+            and "Left turns" in calibration()["learned"]
+        )
+        assert load_calibration(memory / "fast").adaptation.calibration.parameters.any()
+        probe.wait(lambda: not probe.call("/mapper/rollback").success)
+        probe.wait(lambda: calibration()["rolled back"] == "True" and not calibration()["learned"])
+        assert not load_calibration(memory / "fast").adaptation.calibration.parameters.any()
+    positions = np.array([[message.pose.pose.position.x, message.pose.pose.position.y] for message in poses])
+    assert np.linalg.norm(np.diff(positions[len(poses) // 4 :], axis=0), axis=1).max() < 0.08
 
 
 @pytest.mark.parametrize("cause", ["cancel", "SIGINT", "SIGTERM", "mapper dies", "odometry stops"])

@@ -75,7 +75,7 @@ def test_a_frame_waits_for_odometry_and_takes_the_pose_at_its_own_stamp():
     pipeline.add_frame(Frame(10.5, lambda: Keyframe(10.5, wall(2.02))))
     assert not pipeline.record.keyframes
     pipeline.add_odometry(11.0, np.array([40, -25, np.radians(170 + 90 - 360)]))
-    assert_allclose(pipeline.localizer.pose, [0, 0, np.pi / 2], atol=1e-9)
+    assert_allclose(pipeline.estimate()[0], [0, 0, np.pi / 2], atol=1e-9)
     assert cell(pipeline.grid, *se2.rotate(np.pi / 4, np.array([2.02, 0]))) == OCCUPIED
 
 
@@ -94,9 +94,9 @@ def test_new_weights_apply_from_the_present_pose_without_a_jump():
     pipeline = Pipeline()
     for step in range(11):
         pipeline.add_odometry(step, np.array([step, 0.0, 0.0]))
-    spread = pipeline.localizer.covariance[1, 1]
-    pipeline.recalibrate(Calibration.from_parameters(-0.1 * np.eye(11)[0], Calibration().noise))
-    assert_allclose(pipeline.localizer.pose, [10, 0, 0])
+    spread = pipeline.estimate()[1][1, 1]
+    pipeline.recalibrate(Calibration.from_parameters(-0.1 * np.eye(12)[0], Calibration().noise))
+    assert_allclose(pipeline.estimate()[0], [10, 0, 0])
     pipeline.add_odometry(11, np.array([11.0, 0, 0]))
-    assert_allclose(pipeline.localizer.pose, [10.9, 0, 0])
-    assert pipeline.localizer.covariance[1, 1] > spread > 0
+    assert_allclose(pipeline.estimate()[0], [10.9, 0, 0])
+    assert pipeline.estimate()[1][1, 1] > spread > 0

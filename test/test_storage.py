@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,20 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gmc_ros.adaptation.fit import Adaptation
+from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.settings import RobotSettings
 from gmc_ros.storage import formats, messages
 from gmc_ros.storage.calibrations import load_calibration
 from gmc_ros.storage.files import staged
-from gmc_ros.storage.formats import Identity, Learned, Trip
+from gmc_ros.storage.formats import Identity, Learned
 from gmc_ros.storage.robots import load_settings
 from sim_bridge.robot import Robot
 
 CONFIG = Path(__file__).parent.parent / "config"
 IDENTITY = Identity("base_link", "rgb")
-CALIBRATION = Calibration.from_parameters(np.arange(1, 12) / 100, np.arange(1, 7).reshape(3, 2) / 1e4)
+CALIBRATION = Calibration.from_parameters(np.arange(1, 13) / 100, np.arange(1, 7).reshape(3, 2) / 1e4)
 LEARNED = Learned(IDENTITY, Adaptation(CALIBRATION, True, "Adopted."), 12.5)
 
 
@@ -60,9 +61,10 @@ def test_unreadable_images_give_their_reason():
 @pytest.mark.parametrize("sensor", ["rgb", "scan"])
 def test_a_trip_survives_the_wire(house, drive, sensor):
     (record,) = drive(Robot(house), sensor, trips=1, steps=5)
-    trip = formats.decode_trip(formats.encode_trip(Trip(IDENTITY, CALIBRATION, record)), "a trip")
-    assert np.array_equal(trip.start.path(trip.record), CALIBRATION.path(record))
-    for sent, received in zip(record.keyframes, trip.record.keyframes, strict=True):
+    trip = formats.decode_trip(formats.encode_trip(replace(record, faults=[1.5])), "a trip")
+    assert np.array_equal(CALIBRATION.path(trip), CALIBRATION.path(record)) and trip.faults == [1.5]
+    for sent, received in zip(record.keyframes, trip.keyframes, strict=True):
+        assert np.array_equal(received.flow, sent.flow)
         assert (received.stamp, received.jpeg) == (sent.stamp, sent.jpeg)
         np.testing.assert_equal(vars(received.observation.view(0.01)), vars(sent.observation.view(0.01)))
 
@@ -87,7 +89,7 @@ def test_a_calibration_serves_only_its_robot_and_its_sensor_part_only_that_senso
     with pytest.raises(GmcError, match="'base_link', not 'other'"):
         LEARNED.calibration_for(Identity("other", "rgb"), "mine")
     for_laser = LEARNED.calibration_for(Identity("base_link", "scan"), "mine")
-    assert np.array_equal(for_laser.parameters, [*CALIBRATION.parameters[:9], 0, 0])
+    assert np.array_equal(for_laser.parameters, [*CALIBRATION.parameters[:9], 0, 0, 0])
 
 
 def test_a_failed_write_leaves_nothing_behind(tmp_path):

@@ -5,23 +5,23 @@ seen twice tie them across the stretch. Solving the poses out leaves a quadratic
 calibration alone, in which random wheel error has not been mistaken for bias.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy import sparse
 
-from gmc_ros.adaptation.crops import Placed, choose_pairs, match_points
-from gmc_ros.adaptation.surfaces import Surfaces
+from gmc_ros.adaptation.crops import choose_pairs
+from gmc_ros.adaptation.steps import TrackedSteps
 from gmc_ros.geometry import se2
-from gmc_ros.localization.calibration import TILT, TIME_OFFSET, Calibration
+from gmc_ros.localization.calibration import SAME_MOUNT, TILT, TIME_OFFSET, YAW, Calibration
+from gmc_ros.localization.registration import register, shared_cells
+from gmc_ros.perception.surfaces import TILT_STEP, Surfaces
 from gmc_ros.record import Record
 
-# Neighbouring points share their errors, so a pair of keyframes counts as this many independent ones.
-POINTS_PER_PAIR = 4.0
 RESTING_VARIANCE = np.array([5e-4, 5e-4, 2e-4]) ** 2
 SLIP_SIGMAS = 4.0  # odometry errors beyond this are slips, and count for less
-REPROJECT_TILT = np.radians(0.3)
+SOLVED = YAW  # the parameters before it; no data can tell yaw from the head's crab
 HEAD_STEP, TIME_STEP = 1e-5, 0.02
 
 
@@ -38,6 +38,9 @@ class Cost:
     def __call__(self, change: np.ndarray) -> float:
         return float(change @ self.hessian @ change / 2 + self.gradient @ change)
 
+    def optimum(self) -> np.ndarray:
+        return -np.linalg.solve(self.hessian, self.gradient)
+
     def about(self, change: np.ndarray) -> "Cost":
         """The same cost, with changes counted from `change`."""
         return Cost(self.hessian, self.gradient + self.hessian @ change)
@@ -48,24 +51,24 @@ class Stretch:
         self._device = device
         self._stamps, self._keyframe_stamps = np.array(record.stamps), record.keyframe_stamps
         self._keyframes, self._twists = record.keyframes, record.twists()
-        self._surfaces = Surfaces.of(record.keyframes, calibration.tilt)
-        self._poses = calibration.keyframe_poses(record, calibration.path(record))
+        self._project(calibration)
+        self.poses = calibration.keyframe_poses(record, calibration.path(record))
         self._pairs = np.zeros((0, 2), int)
 
     def crop(self, calibration: Calibration, longest: int, rng: np.random.Generator) -> None:
-        if abs(calibration.tilt - self._surfaces.tilt) > REPROJECT_TILT:
-            self._surfaces = Surfaces.of(self._keyframes, calibration.tilt)
-        placed = Placed.at(self._poses, self._surfaces, calibration.tilt)
-        self._pairs = choose_pairs(placed, len(self._poses), longest, rng)
+        if abs(calibration.tilt - self._tilt) > SAME_MOUNT:
+            self._project(calibration)
+        self._pairs = choose_pairs(shared_cells(self._surfaces, self.poses), longest, rng)
 
     def linearize(self, calibration: Calibration, slack: float) -> Cost:
         """`slack` is how many metres the maps may still be apart."""
         self._linearize_wheels(calibration)
-        weighted = sparse.vstack([self._wheel_rows(), self._surface_rows(calibration, slack)]).tocsc()
+        weighted = sparse.vstack([self._wheel_rows(), self._surface_rows(calibration, slack)])
+        whole = (weighted.T @ weighted).toarray()
+        self._add_tracks(whole, calibration, slack)
         # The first pose is held still: it fixes the map's frame.
-        weighted = weighted[:, 3:]
-        normal = torch.as_tensor((weighted.T @ weighted).toarray(), device=self._device)
-        size = self._poses[1:].size
+        normal = torch.as_tensor(whole[3:, 3:], device=self._device)
+        size = self.poses[1:].size
         self._factor = torch.linalg.cholesky(normal[:size, :size])
         response = torch.cholesky_solve(normal[:size, size:], self._factor)
         reduced = (normal[size:, size:] - normal[size:, :size] @ response).cpu().numpy()
@@ -74,11 +77,19 @@ class Stretch:
 
     def follow(self, change: np.ndarray) -> None:
         """Moves the poses to where they fit best after this change of the calibration."""
-        self._poses[1:] -= (self._response @ np.append(change, 1)).reshape(-1, 3)
+        self.poses[1:] -= (self._response @ np.append(change, 1)).reshape(-1, 3)
+
+    def cost_of(self, steps: np.ndarray) -> float:
+        """How much less likely the stretch is if odometry gave these steps than the fitted ones."""
+        weights = self._wheel_weights()
+        change = ((steps - self._motion) * weights).ravel()
+        pull = torch.as_tensor(self._wheel_rows()[:, 3 : self.poses.size].T @ change, device=self._device)
+        absorbed = float(pull @ torch.cholesky_solve(pull[:, None], self._factor)[:, 0])
+        return float((change @ change - absorbed) / 2 - change @ (self._wheel_errors() * weights).ravel())
 
     def noise_evidence(self, calibration: Calibration) -> np.ndarray:
         """For each of the head's variances: the squared errors seen, and those that it predicts."""
-        size = self._poses[1:].size
+        size = self.poses[1:].size
         rows = self._wheel_rows()[:, 3 : 3 + size]
         covariance = torch.cholesky_inverse(self._factor).cpu().numpy()
         # The share of an error that vision can reveal; the poses absorb the rest.
@@ -88,14 +99,14 @@ class Stretch:
         return np.einsum("eki,kij->eij", np.stack([squares, visible]), shares)
 
     def _motions(self, calibration: Calibration, time_offset: float) -> np.ndarray:
-        path = se2.integrate(calibration.head.correct(self._twists)[0])
+        path = se2.integrate(calibration.head.correct(self._twists))
         poses = se2.interpolate(self._stamps, path, self._keyframe_stamps + time_offset)
         return se2.between(poses[:-1], poses[1:])
 
     def _linearize_wheels(self, calibration: Calibration) -> None:
         offset, parameters = calibration.time_offset, calibration.parameters
         self._motion = self._motions(calibration, offset)
-        self._motion_slopes = np.zeros((*self._motion.shape, len(parameters)))
+        self._motion_slopes = np.zeros((*self._motion.shape, SOLVED))
         for index, step in enumerate(HEAD_STEP * np.eye(len(parameters))[:TILT]):
             nudged = Calibration.from_parameters(parameters + step, calibration.noise, self._device)
             self._motion_slopes[..., index] = (self._motions(nudged, offset) - self._motion) / HEAD_STEP
@@ -108,44 +119,50 @@ class Stretch:
         self._variances = self._travel @ calibration.noise.T + RESTING_VARIANCE
 
     def _wheel_errors(self) -> np.ndarray:
-        return se2.between(self._poses[:-1], self._poses[1:]) - self._motion
+        return se2.between(self.poses[:-1], self.poses[1:]) - self._motion
 
     def _wheel_weights(self) -> np.ndarray:
         return 1 / np.sqrt(self._variances + (self._wheel_errors() / SLIP_SIGMAS) ** 2)
 
     def _wheel_rows(self) -> sparse.csr_array:
-        start, end = self._poses[:-1], self._poses[1:]
-        by_end = se2.rotation_jacobian(-start[:, 2])
-        by_start = -by_end @ se2.lever_jacobian(end - start)
+        start, end = self.poses[:-1], self.poses[1:]
         first = np.repeat(np.arange(len(start)), 3)
         return self._rows(
             np.stack([first, first + 1], axis=1),
-            np.concatenate([by_start, by_end], axis=2).reshape(-1, 6),
+            se2.between_jacobian(start, end).reshape(-1, 6),
             -self._motion_slopes.reshape(len(first), -1),
-            np.arange(TIME_OFFSET + 1),
+            np.arange(SOLVED),
             self._wheel_errors().ravel(),
             self._wheel_weights().ravel(),
         )
 
     def _surface_rows(self, calibration: Calibration, slack: float) -> sparse.csr_array:
-        surfaces = self._surfaces
-        placed = Placed.at(self._poses, surfaces, calibration.tilt)
-        pair, earlier, later = match_points(placed, self._pairs, gate=0.2 + 2 * slack)
-        normals = (placed.normals[earlier] + placed.normals[later]) / 2
-        errors = (normals * (placed.points[later] - placed.points[earlier])).sum(axis=1)
+        found = register(self._surfaces.tilted(calibration.tilt - self._tilt), self.poses, self._pairs, slack)
+        by_tilt = found.by_tilt[:, None]
+        return self._rows(
+            found.keyframes, found.by_poses, by_tilt, np.array([TILT]), found.errors, found.weights
+        )
 
-        variances = surfaces.sigmas[earlier] ** 2 + surfaces.sigmas[later] ** 2
-        robust = 1 / (1 + errors**2 / (6 * variances + slack**2))
-        independence = np.minimum(POINTS_PER_PAIR / np.bincount(pair)[pair], 1)
+    def _project(self, calibration: Calibration) -> None:
+        tilted = replace(calibration, tilt=calibration.tilt + TILT_STEP)
+        self._surfaces = Surfaces.join(
+            [Surfaces.of(calibration.view(k), tilted.view(k)) for k in self._keyframes]
+        )
+        self._tracked = TrackedSteps(self._keyframes, calibration)
+        self._tilt = calibration.tilt
 
-        keyframes = self._pairs[pair]
-        arms = (placed.points[earlier] + placed.points[later])[:, None] / 2 - self._poses[keyframes, :2]
-        turning = arms[..., 0] * normals[:, None, 1] - arms[..., 1] * normals[:, None, 0]
-        by_poses = np.column_stack([-normals, -turning[:, 0], normals, turning[:, 1]])
-        slopes = se2.rotate(self._poses[surfaces.keyframe, 2], surfaces.tilt_slopes)
-        by_tilt = (normals * (slopes[later] - slopes[earlier])).sum(axis=1, keepdims=True)
-        weights = robust * np.sqrt(independence / variances)
-        return self._rows(keyframes, by_poses, by_tilt, np.array([TILT]), errors, weights)
+    def _add_tracks(self, normal: np.ndarray, calibration: Calibration, slack: float) -> None:
+        start, end = self.poses[:-1], self.poses[1:]
+        slopes = np.zeros((len(start), 5, 8))
+        slopes[:, :3, :6], slopes[:, 3:, 6:] = se2.between_jacobian(start, end), np.eye(2)
+        blocks = (
+            slopes.swapaxes(1, 2)
+            @ self._tracked.normals(se2.between(start, end), calibration.tilt, slack)
+            @ slopes
+        )
+        columns = 3 * np.arange(len(start))[:, None] + np.arange(8)
+        columns[:, 6:] = self.poses.size + TILT, len(normal) - 1
+        np.add.at(normal, (columns[:, :, None], columns[:, None]), blocks)
 
     def _rows(
         self,
@@ -157,9 +174,9 @@ class Stretch:
         weights: np.ndarray,
     ) -> sparse.csr_array:
         """Weighted rows of [Jacobian by poses | Jacobian by parameters | error]."""
-        width = self._poses.size + TIME_OFFSET + 2
+        width = self.poses.size + SOLVED + 1
         pose_columns = (3 * keyframes[..., None] + np.arange(3)).reshape(-1, 6)
-        other_columns = np.tile(np.append(self._poses.size + parameters, width - 1), (len(errors), 1))
+        other_columns = np.tile(np.append(self.poses.size + parameters, width - 1), (len(errors), 1))
         values = np.column_stack([by_poses, by_parameters, errors]) * weights[:, None]
         columns = np.column_stack([pose_columns, other_columns]).ravel()
         starts = values.shape[1] * np.arange(len(errors) + 1)

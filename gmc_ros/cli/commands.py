@@ -9,7 +9,7 @@ import click
 from tqdm import tqdm
 
 from gmc_ros.adaptation.explain import explain
-from gmc_ros.adaptation.fit import adapt
+from gmc_ros.adaptation.methods import METHODS
 from gmc_ros.device import choose_device
 from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
@@ -22,7 +22,7 @@ from gmc_ros.storage.results import MAP_FILES, REPORT_FILES, write_map_files, wr
 from gmc_ros.storage.run import Run
 
 
-def adapt_bags(bags: tuple[Path, ...], output: Path, device: str, **choice: Any) -> None:
+def adapt_bags(bags: tuple[Path, ...], output: Path, method: str, device: str, **choice: Any) -> None:
     require_room(output, [CALIBRATION, *REPORT_FILES])
     device = choose_device(device)
     # A bag named twice would be its own held-out data.
@@ -33,8 +33,10 @@ def adapt_bags(bags: tuple[Path, ...], output: Path, device: str, **choice: Any)
         with open_bag(path, **choice) as bag:
             runs.append(_play(bag, Calibration()))
     progress = partial(tqdm, desc=f"Fitting on {device}", leave=False, disable=None)
-    adaptation = adapt([run.record for run in runs], device=device, progress=progress)
-    runs = [replace(run, calibration=adaptation.calibration) for run in runs]
+    adaptation = METHODS[method].adapt(
+        [run.record for run in runs], METHODS[method].untrained(), device, progress
+    )
+    runs = [replace(run, calibration=adaptation.calibration, tracked=None) for run in runs]
     with staged(output) as folder:
         write_calibration(folder, Learned(identity, adaptation, max(run.record.stamps[-1] for run in runs)))
         write_report_files(folder, runs, identity, adaptation.verdict)
@@ -51,7 +53,7 @@ def map_bag(bag: Path, calibration: Path | None, output: Path, **choice: Any) ->
             verdict = f"Mapped with the calibration in {calibration}."
         else:
             run = _play(opened, Calibration())
-            verdict = "Mapped with raw odometry. To correct it, run gmc adapt and pass --calibration."
+            verdict = "Mapped without a calibration. For a better map, run gmc adapt and pass --calibration."
     with staged(output) as folder:
         write_map_files(folder, run)
         write_report_files(folder, [run], identity, verdict)
@@ -80,4 +82,4 @@ def _play(bag: Bag, calibration: Calibration) -> Run:
     )
     for reason, count in dropped.items():
         click.echo(f"warning: dropped {count} of its messages, because {reason}", err=True)
-    return Run(bag.path.resolve().name, pipeline.record, calibration, dropped)
+    return Run(bag.path.resolve().name, pipeline.record, calibration, pipeline.localizer.path(), dropped)

@@ -34,6 +34,7 @@ def gmc() -> None:
 @gmc.command("adapt")
 @click.argument("bags", nargs=-1, required=True, type=Path, metavar="BAG...")
 @bag_options
+@click.option("--method", type=click.Choice(["fast", "paper"]), default="fast", show_default=True)
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 def adapt_command(**arguments: Any) -> None:
     """Learn a calibration from recordings of one robot, round trips or not."""

@@ -43,7 +43,9 @@ class Camera:
     @property
     def blind_radius(self) -> float:
         """How far from the robot the floor comes into view, across the image's whole width."""
-        corners = self.floor_points(np.array([0, self.width - 1]), np.array(self.height - 1), MAX_BLIND_RADIUS)
+        corners = self.floor_points(
+            np.array([0, self.width - 1]), np.array(self.height - 1), MAX_BLIND_RADIUS
+        )
         return float(np.linalg.norm(corners, axis=1).max())
 
     def resized(self, width: int, height: int) -> "Camera":
@@ -54,15 +56,35 @@ class Camera:
     def tilted(self, angle: float) -> "Camera":
         """The same camera, looking further down by `angle`."""
         mount = self.mount.copy()
-        mount[:3, :3] = mount[:3, :3] @ Rotation.from_rotvec([-angle, 0, 0]).as_matrix()
+        mount[:3, :3] = mount[:3, :3] @ cv2.Rodrigues(np.array([-angle, 0.0, 0.0]))[0]
         return replace(self, mount=mount)
+
+    def turned(self, angle: float) -> "Camera":
+        """The same camera, looking further left by `angle`."""
+        mount = self.mount.copy()
+        mount[:3, :3] = cv2.Rodrigues(np.array([0.0, 0.0, angle]))[0] @ mount[:3, :3]
+        return replace(self, mount=mount)
+
+    def undistorted(self, pixels: np.ndarray) -> np.ndarray:
+        """Where pixels' rays cross the plane one metre along the optical axis."""
+        if not (self.distortion.any() and pixels.size):
+            return (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
+        undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
+        return undistort(pixels.reshape(-1, 1, 2), self.matrix, self.distortion).reshape(pixels.shape)
+
+    def pixels(self, points: np.ndarray) -> np.ndarray:
+        """Where points in the optical frame appear."""
+        plane = points[:, :2] / np.maximum(points[:, 2:], 0.05)
+        if not (self.distortion.any() and points.size):
+            return plane * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+        project = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints
+        ahead = np.insert(plane, 2, 1, axis=1)[:, None]
+        return project(ahead, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0].reshape(-1, 2)
 
     def rays(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Directions in the robot's frame, scaled to one metre of depth."""
         pixels = np.stack(np.broadcast_arrays(columns, rows), axis=-1).astype(float)
-        undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
-        plane = undistort(pixels.reshape(-1, 1, 2), self.matrix, self.distortion).reshape(pixels.shape)
-        return plane @ self.mount[:3, :2].T + self.mount[:3, 2]
+        return self.undistorted(pixels) @ self.mount[:3, :2].T + self.mount[:3, 2]
 
     def floor_points(self, columns: np.ndarray, rows: np.ndarray, horizon: float = 1e3) -> np.ndarray:
         """Where pixels meet the floor. Rays that miss it, or meet it further away, stop at `horizon`."""

@@ -76,3 +76,9 @@ def lever_jacobian(arm: np.ndarray) -> np.ndarray:
     jacobian[..., 0, 2] = -arm[..., 1]
     jacobian[..., 1, 2] = arm[..., 0]
     return jacobian
+
+
+def between_jacobian(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The 3x6 slopes of `between` in its two poses."""
+    by_end = rotation_jacobian(-start[..., 2])
+    return np.concatenate([-by_end @ lever_jacobian(end - start), by_end], axis=-1)

@@ -1,39 +1,165 @@
-"""The robot's pose in the map, and its uncertainty, one odometry message at a time."""
+"""The robot's pose in the map: calibrated odometry, corrected by looking at each keyframe."""
 
 from bisect import bisect_left
+from typing import NamedTuple
 
 import numpy as np
 
 from gmc_ros.geometry import se2
-from gmc_ros.localization.calibration import Calibration
-from gmc_ros.record import Record
+from gmc_ros.localization import sighting
+from gmc_ros.localization.calibration import TILT, YAW, Calibration
+from gmc_ros.localization.filter import POSE, PoseFilter
+from gmc_ros.localization.head import LinearHead
+from gmc_ros.localization.tracks import Tracks
+from gmc_ros.localization.witnesses import Witnesses
+from gmc_ros.perception.corners import texture
+from gmc_ros.perception.floor_edge import FloorEdge
+from gmc_ros.perception.surfaces import Surfaces
+from gmc_ros.perception.view import LocalView
+from gmc_ros.record import Keyframe, Record
+
+MAX_KEPT, RECENT = 60, 6  # keyframes that new ones are matched against
+MAX_PENDING = 400  # odometry messages that the filter trails by, so that late frames can still be placed
+# Odometry that moves both this far and this fast in one message may have been reset.
+JUMP_SIZE, JUMP_SPEED = np.array([0.3, 0.3, 0.6]), np.array([2.5, 2.5, 5.0])
+MAX_CATCH_UP = 5.0  # metres; no stall of odometry hides more
+MIN_SLIP = 0.05  # metres, or radians
+SLIP_SIGMAS, RESET_SIGMAS = np.array([0.02, 0.02, 0.002]), np.array([0.02, 0.02, 0.03])
+
+
+class Verdict(NamedTuple):
+    odometry_held: bool  # since the last keyframe; it does not after a slip or a reset
+    flow: np.ndarray
 
 
 class Localizer:
     def __init__(self, record: Record, calibration: Calibration) -> None:
+        """Reads the odometry of `record`, which grows as the robot drives."""
         self._record = record
         self.calibration = calibration
-        self.path = [np.zeros(3)]  # a pose for each of the record's odometry messages
-        self.covariance = np.zeros((3, 3))
+        self.keyframe_poses: list[np.ndarray] = []
+        self._filter = PoseFilter(calibration.covariance[:TILT, :TILT])
+        self.stamp = -np.inf  # up to which the filter has taken odometry in
+        self._kept: dict[int, Surfaces] = {}  # by keyframe, in the order of the filter's poses
+        self._tracks: Tracks | None = None
+        self._view: LocalView | None = None
 
-    @property
-    def pose(self) -> np.ndarray:
-        return self.path[-1]
+    def estimate(self, stamp: float) -> tuple[np.ndarray, np.ndarray]:
+        """The pose and its covariance. A jump in odometry counts only once a keyframe has confirmed it."""
+        twists, jumps = self._pending(stamp)
+        pose, covariance = self._filter.predict(twists[~jumps], self.calibration.head)
+        # The whole map may be turned against the robot's base, by the error in the sensor's yaw.
+        swing = np.array([-pose[1], pose[0], 0])
+        return pose, covariance + self.calibration.covariance[YAW, YAW] * np.outer(swing, swing)
 
-    def advance(self, twist: np.ndarray) -> None:
-        (corrected,), (variances,) = self.calibration.head.correct(twist[None])
-        pose = se2.compose(self.pose, se2.exp(corrected))
-        lever, axes = se2.lever_jacobian(pose - self.pose), se2.rotation_jacobian(pose[2])
-        self.covariance = lever @ self.covariance @ lever.T + axes * variances @ axes.T
-        self.path.append(pose)
+    def catch_up(self) -> None:
+        """Takes in old odometry while no keyframe comes, so that the cost of an estimate stays bounded."""
+        stamps = self._record.stamps
+        if len(stamps) - bisect_left(stamps, self.stamp) > MAX_PENDING:
+            twists, jumps = self._pending(stamps[-MAX_PENDING // 2])
+            self._filter.advance(twists[~jumps], self.calibration.head)
+            self.stamp = stamps[-MAX_PENDING // 2]
 
-    def pose_at(self, stamp: float) -> np.ndarray:
-        after = bisect_left(self._record.stamps, stamp)
-        around = slice(max(after - 1, 0), after + 1)
-        return se2.interpolate(np.array(self._record.stamps[around]), np.array(self.path[around]), stamp)
+    def add_keyframe(self, keyframe: Keyframe, view: LocalView) -> Verdict:
+        stamp = max(keyframe.stamp + self.calibration.time_offset, self.stamp)
+        twists, jumps = self._pending(stamp)
+        surfaces, verdict = Surfaces.of(view), Verdict(True, keyframe.flow)
+        # Other heads are compared as their authors use them: alone.
+        if isinstance(self.calibration.head, LinearHead):
+            verdict = self._look(keyframe, view, surfaces, twists, jumps)
+        else:
+            self._apply_head(view, twists)
+        self.stamp, self._view = stamp, view
+        self._keep(surfaces)
+        return verdict
 
     def recalibrate(self, calibration: Calibration) -> None:
-        """Redoes the past so that it leads to the present pose, which therefore does not jump."""
-        path = calibration.path(self._record)
-        self.path = list(se2.compose(self.pose, se2.between(path[-1], path)))
+        """The pose stays where it is, and the new calibration takes over from there."""
+        if calibration.remounts(self.calibration):
+            while len(self._kept) > 1:
+                self._drop(0)
+            self._tracks = None
+        now = self._record.stamps[-1] if self._record.stamps else -np.inf
+        before = self.estimate(now)[0]
+        self._filter.forget_biases(calibration.covariance[:TILT, :TILT])
         self.calibration = calibration
+        self._filter.poses[0] = se2.compose(before, se2.between(self.estimate(now)[0], self._filter.poses[0]))
+
+    def path(self) -> np.ndarray:
+        """The best estimate for each odometry message."""
+        path = se2.integrate(self.calibration.head.correct(self._record.twists()))
+        return self.calibration.pin(self._record, path, np.array(self.keyframe_poses))
+
+    def _pending(self, stamp: float) -> tuple[np.ndarray, np.ndarray]:
+        """The twists that the filter has yet to take in, and which of them are jumps."""
+        twists, wholes, durations = self._record.twists_between(self.stamp, stamp)
+        return twists, np.any(np.abs(wholes) > np.maximum(JUMP_SIZE, JUMP_SPEED * durations[:, None]), axis=1)
+
+    def _step(self, twists: np.ndarray) -> np.ndarray:
+        return se2.between(self._filter.poses[-1], self._filter.predict(twists, self.calibration.head)[0])
+
+    def _apply_head(self, view: LocalView, twists: np.ndarray) -> None:
+        self._filter.advance(twists, self.calibration.head)
+        if self._view:
+            step = self._step(twists[:0])
+            step += self.calibration.head.residuals(step[None], [self._view, view])[0]
+            self._filter.poses[0] = se2.compose(self._filter.poses[-1], step)
+
+    def _look(
+        self, keyframe: Keyframe, view: LocalView, surfaces: Surfaces, twists: np.ndarray, jumps: np.ndarray
+    ) -> Verdict:
+        edge, flow, held = keyframe.observation, None, True
+        if isinstance(edge, FloorEdge):
+            image, camera = texture(keyframe.jpeg), self.calibration.camera(edge.camera)
+            if self._tracks and self._tracks.image.shape == image.shape:
+                flow = self._tracks.follow(image, camera, self._step(twists[~jumps]))
+        if self._kept:
+            kept = list(self._kept.values())
+            held = self._advance_as_witnessed(Witnesses(view, kept[-1], surfaces, flow), twists, jumps)
+            sighting.correct(self._filter, kept, surfaces, flow)
+        else:
+            self._filter.advance(twists[~jumps], self.calibration.head)
+        if isinstance(edge, FloorEdge):
+            survivors = flow.survivors(self._step(twists[:0])) if flow else None
+            self._tracks = Tracks.found(image, camera, edge, survivors)
+        return Verdict(held, flow.pixels if flow else keyframe.flow)
+
+    def _advance_as_witnessed(self, witnesses: Witnesses, twists: np.ndarray, jumps: np.ndarray) -> bool:
+        """Believes the wheels unless the sensor refutes them, and returns whether it did."""
+        step, turn_only = self._step(twists), twists * [0, 0, 1]
+        if jumps.any():
+            absurd = np.abs(twists[jumps, :2]).sum() > MAX_CATCH_UP
+            rivals = [twists[~jumps]] if absurd or witnesses.prefer(self._step(twists[~jumps]), step) else []
+        else:
+            slips = [twists[:0], turn_only] if np.hypot(*step[:2]) > MIN_SLIP < abs(step[2]) else [twists[:0]]
+            rivals = [slip for slip in slips if witnesses.prefer(self._step(slip), step)]
+            if not rivals and witnesses.bar(step, list(self._kept.values()), self._filter):
+                rivals = [turn_only]
+        self._filter.advance(rivals[0] if rivals else twists, self.calibration.head)
+        if rivals:
+            self._filter.doubt_pose(RESET_SIGMAS if jumps.any() else SLIP_SIGMAS)
+        return not rivals
+
+    def _keep(self, surfaces: Surfaces) -> None:
+        self._kept[len(self.keyframe_poses)] = surfaces
+        self.keyframe_poses.append(self._filter.state[POSE])
+        self._filter.keep_pose()
+        poses = self._filter.poses[1:].copy()
+        for index, pose in zip(self._kept, poses, strict=True):
+            self.keyframe_poses[index] = pose.copy()
+        if len(poses) > MAX_KEPT:
+            self._drop(
+                _most_redundant(poses[:-RECENT], [len(s.points) for s in self._kept.values()][:-RECENT])
+            )
+
+    def _drop(self, place: int) -> None:
+        del self._kept[list(self._kept)[place]]
+        self._filter.drop_pose(place + 1)
+
+
+def _most_redundant(poses: np.ndarray, sizes: list[int]) -> int:
+    """The keyframe that saw little, or stood close to an older one."""
+    gaps = poses[:, None] - poses
+    distances = np.hypot(gaps[..., 0], gaps[..., 1]) + 1.5 * np.abs(se2.wrap(gaps[..., 2]))
+    distances[np.triu_indices(len(poses))] = 1e3
+    return int(np.argmin(distances.min(axis=1) * np.minimum(sizes, 15)))

@@ -26,9 +26,10 @@ def latched(depth: int = 1) -> QoSProfile:
 
 
 class BaseNode(Node):
+    finished = Event()  # a process runs one node
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.finished = Event()
         self.log = self.get_logger()
 
     def parameter(self, name: str, default: Any) -> Any:
@@ -58,15 +59,14 @@ def sensor_qos(settings: RobotSettings, depth: int) -> QoSProfile:
 def run(make_node: Callable[[], BaseNode]) -> None:
     # rclpy's own handlers would close the context before a node could stop the robot or save.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    signalled = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, frame: signalled.append(number))
+        signal.signal(number, lambda number, frame: BaseNode.finished.set())
     try:
         node = make_node()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
-            while not signalled and not node.finished.is_set():
+            while not node.finished.is_set():
                 node.spin(executor)
         finally:
             node.finished.set()

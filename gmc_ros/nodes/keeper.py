@@ -1,126 +1,150 @@
-"""The mapper's side of adaptation: sends out trips, takes in calibrations, and saves to the robot's disk."""
+"""The mapper's side of adaptation: sends out trips, and swaps, keeps and rolls back calibrations."""
 
-import time
+from collections import deque
 from pathlib import Path
 
-from diagnostic_msgs.msg import DiagnosticArray
-from std_msgs.msg import String, UInt8MultiArray
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from std_msgs.msg import Empty, UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from gmc_ros.adaptation.explain import explain
+from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
-from gmc_ros.localization.calibration import Calibration
 from gmc_ros.nodes.base import KEPT_TRIPS, BaseNode, latched
 from gmc_ros.nodes.conversions import Progress, bytes_message
+from gmc_ros.record import Record
 from gmc_ros.storage.calibrations import CALIBRATION, load_calibration, write_calibration
 from gmc_ros.storage.feed import Feed
-from gmc_ros.storage.files import require_room, staged
-from gmc_ros.storage.formats import Identity, Learned, Trip, decode_learned, encode_trip
-from gmc_ros.storage.results import MAP_FILES, REPORT_FILES, write_map_files, write_report_files
-from gmc_ros.storage.run import Run
+from gmc_ros.storage.files import staged
+from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned, encode_trip
+
+ORDINARY_STRETCH = 150  # keyframes of driving outside round trips that make a trip's worth
+KEPT_CALIBRATIONS = 10
 
 
 class Keeper:
     def __init__(self, node: BaseNode, feed: Feed) -> None:
-        self._log, self._feed, self._pipeline = node.log, feed, feed.pipeline
-        self._identity = Identity(feed.base_frame, feed.sensor)
-        output = node.parameter("output", "") or time.strftime("gmc_output/%Y-%m-%d_%H-%M-%S")
-        self._output = Path(output).expanduser().absolute()
-        require_room(self._output, [CALIBRATION, *MAP_FILES, *REPORT_FILES])
+        self._node, self._log, self._pipeline = node, node.log, feed.pipeline
+        self.identity = Identity(feed.base_frame, feed.sensor)
+        self._method = node.parameter("method", "fast")
+        if self._method not in METHODS:
+            raise GmcError(f"method is '{self._method}': choose {' or '.join(METHODS)}")
         memory = node.parameter("memory", "")
-        self._memory = Path(memory).expanduser() if memory else None
+        self._memory = Path(memory).expanduser() / self._method if memory else None
         self._start = self._recall()
-        self._pipeline.recalibrate(self._start)
+        self._adopted: deque[Learned] = deque(maxlen=KEPT_CALIBRATIONS)
+        self._pipeline.recalibrate(self._start.adaptation.calibration)
 
-        self._learned: Learned | None = None
-        self._progress = Progress("idle")
+        self.progress = Progress("idle")
         self._trip_began: float | None = None
-        self._first_trip_end, self._last_trip_end = float("inf"), float("-inf")
-        self._results_due = False
-        self._saved: tuple[int, float | None] | None = None
+        self._sent_keyframes, self._rolled_back = 0, False
+        self._first_sent, self._last_sent, self._answered = np.inf, -np.inf, -np.inf
         self._trips = node.create_publisher(UInt8MultiArray, "trips", latched(KEPT_TRIPS))
-        self._results = node.create_publisher(String, "results", latched())
+        self._enough = node.create_publisher(Empty, "calibration/enough", 1)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "diagnostics", 1)
+        start = node.create_publisher(UInt8MultiArray, "calibration/start", latched())
+        start.publish(bytes_message(encode_learned(self._start)))
         node.create_subscription(DiagnosticArray, "round_trip/progress", self._on_progress, latched(100))
         node.create_subscription(UInt8MultiArray, "calibration", self._on_calibration, latched())
-        node.create_service(Trigger, "~/save", self._on_save)
+        node.create_service(Trigger, "~/rollback", self._on_rollback)
+        node.every(1.0, self._send_ordinary_driving)
+        node.every(1.0, self._report)
 
-    def save_results(self) -> bool:
-        """Returns whether there was anything to save."""
-        if not self._pipeline.record.keyframes:
-            return False
-        state = len(self._pipeline.record.keyframes), self._learned.until if self._learned else None
-        if state != self._saved:
-            self._write_results()
-            self._saved = state
-        self._results.publish(String(data=str(self._output)))
-        return True
+    @property
+    def current(self) -> Learned:
+        return self._adopted[-1] if self._adopted else self._start
 
-    def _write_results(self) -> None:
-        run = Run("Live run", self._pipeline.record, self._pipeline.localizer.calibration, self._feed.dropped)
-        verdict = (
-            self._learned.adaptation.verdict if self._learned else "No round trip has been learned from."
-        )
-        with staged(self._output) as folder:
-            write_map_files(folder, run)
-            write_report_files(folder, [run], self._identity, verdict)
-            if self._learned:
-                write_calibration(folder, self._learned)
-        self._log.info(f"Saved the map, trajectory, summary and report in {self._output}")
+    @property
+    def is_answered(self) -> bool:
+        """Whether the adapter has given its verdict on all that was sent."""
+        return self._answered >= self._last_sent
 
-    def _recall(self) -> Calibration:
-        if not (self._memory and (self._memory / CALIBRATION).exists()):
-            return Calibration()
-        source = self._memory / CALIBRATION
-        calibration = load_calibration(source).calibration_for(self._identity, str(source))
-        self._log.info(f"Using the calibration in {source}")
-        return calibration
+    def _recall(self) -> Learned:
+        calibration, verdict = METHODS[self._method].untrained(), "Not calibrated yet."
+        if self._memory and (source := self._memory / CALIBRATION).exists():
+            calibration = load_calibration(source).calibration_for(self.identity, str(source))
+            verdict = f"Using the calibration in {source}."
+            self._log.info(verdict)
+        return Learned(self.identity, Adaptation(calibration, False, verdict), 0.0)
 
     def _on_progress(self, message: DiagnosticArray) -> None:
-        before = self._progress
-        self._progress, stamp = Progress.of(message)
-        if self._progress.completed > before.completed and self._trip_began is not None:
-            record = self._pipeline.record.section(self._trip_began, stamp)
-            if record.keyframes:
-                self._trips.publish(bytes_message(encode_trip(Trip(self._identity, self._start, record))))
-                self._last_trip_end = record.stamps[-1]
-                self._first_trip_end = min(self._first_trip_end, self._last_trip_end)
-        if self._progress.phase == "outward" and before.phase != "outward":
-            self._trip_began = stamp
-        elif self._progress.phase in ("finished", "stopped"):
-            self._trip_began, self._results_due = None, True
-        self._save_when_due()
+        before = self.progress
+        self.progress, stamp = Progress.of(message)
+        if self.progress.completed > before.completed and self._trip_began is not None:
+            trip = self._pipeline.record.section(self._trip_began, stamp)
+            if trip.faults:
+                self._log.warning(
+                    "That trip is left out: the wheels slipped, odometry reset or frames stopped"
+                )
+            elif trip.keyframes:
+                self._send(trip)
+        if self.progress.phase == "outward" and before.phase != "outward":
+            self._trip_began, self._rolled_back = stamp, False
+        elif self.progress.phase in ("finished", "stopped"):
+            self._trip_began, self._sent_keyframes = None, len(self._pipeline.record.keyframes)
+
+    def _send_ordinary_driving(self) -> None:
+        """The paper's method learns from round trips only."""
+        record = self._pipeline.record
+        fresh = record.keyframes[self._sent_keyframes :]
+        if self._trip_began is None and len(fresh) >= ORDINARY_STRETCH and self._method == "fast":
+            self._sent_keyframes = len(record.keyframes)
+            self._send(record.section(fresh[0].stamp, fresh[-1].stamp))
+
+    def _send(self, trip: Record) -> None:
+        self._trips.publish(bytes_message(encode_trip(trip)))
+        self._last_sent = trip.stamps[-1]
+        self._first_sent = min(self._first_sent, self._last_sent)
 
     def _on_calibration(self, message: UInt8MultiArray) -> None:
         try:
-            learned = decode_learned(bytes(message.data), "the adapter's message")
-            # The topic is latched, so it may still hold the answer to an earlier mapper.
-            if learned.until < self._first_trip_end:
-                return
-            self._pipeline.recalibrate(learned.calibration_for(self._identity, "the adapter's calibration"))
-            self._learned = learned
-            self._log.info(
-                " ".join([learned.adaptation.verdict, *explain(learned.adaptation.calibration)[:3]])
-            )
-            if self._memory and (learned.adaptation.adopted or (self._memory / CALIBRATION).exists()):
-                with staged(self._memory) as folder:
-                    write_calibration(folder, learned)
+            learned = decode_learned(bytes(message.data), "the adapter's calibration")
         except GmcError as error:
             self._log.error(str(error))
-        self._save_when_due()
+            return
+        # The topic is latched, so it may still hold the answer to an earlier mapper.
+        if learned.identity != self.identity or not self._first_sent <= learned.until <= self._last_sent:
+            return
+        self._answered = learned.until
+        if not self._rolled_back:
+            self._adopted.append(learned)
+            self._apply()
+            if learned.adaptation.enough:
+                self._enough.publish(Empty())
 
-    def _save_when_due(self) -> None:
-        """Once driving has ended and the adapter has answered for the last trip."""
-        answered = self._learned.until if self._learned else float("-inf")
-        if self._results_due and answered >= self._last_trip_end:
-            self._results_due = False
-            if not (response := self._on_save(Trigger.Request(), Trigger.Response())).success:
-                self._log.error(response.message)
+    def _on_rollback(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self._adopted:
+            return Trigger.Response(success=False, message="The calibration is still the one from the launch")
+        self._adopted.pop()
+        self._rolled_back = True
+        self._apply()
+        return Trigger.Response(success=True, message="Rolled back; learning waits for the next round trip")
 
-    def _on_save(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        """A full disk must not end the mapper: the map is still whole in memory."""
-        try:
-            response.success = self.save_results()
-            response.message = str(self._output) if response.success else "nothing has been mapped yet"
-        except GmcError as error:
-            response.message = str(error)
-        return response
+    def _apply(self) -> None:
+        adaptation = self.current.adaptation
+        self._pipeline.recalibrate(adaptation.calibration)
+        self._log.info(" ".join([adaptation.verdict, *explain(adaptation.calibration)[:3]]))
+        if self._memory:
+            try:
+                with staged(self._memory) as folder:
+                    write_calibration(folder, self.current)
+            except GmcError as error:
+                self._log.error(str(error))
+
+    def _report(self) -> None:
+        adaptation = self.current.adaptation
+        facts = {
+            "method": self._method,
+            "adopted": adaptation.adopted,
+            "rolled back": self._rolled_back,
+            "waiting for the adapter": not self.is_answered,
+            "slips, resets and blind stretches": len(self._pipeline.record.faults),
+            "learned": " ".join(explain(adaptation.calibration)),
+        }
+        status = DiagnosticStatus(name="mapper: calibration", message=adaptation.verdict)
+        status.values = [KeyValue(key=key, value=str(value)) for key, value in facts.items()]
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self._node.get_clock().now().to_msg()
+        self._diagnostics.publish(report)

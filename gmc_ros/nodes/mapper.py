@@ -14,6 +14,7 @@ from gmc_ros.behavior.surroundings import RADIUS
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
 from gmc_ros.nodes import conversions
+from gmc_ros.nodes.archive import Archive
 from gmc_ros.nodes.base import BaseNode, latched, sensor_qos
 from gmc_ros.nodes.conversions import header
 from gmc_ros.nodes.keeper import Keeper
@@ -40,7 +41,7 @@ class Mapper(BaseNode):
         topic = self.resolve_topic_name(getattr(settings.topics, sensor))
         self._pipeline = Pipeline()
         self._feed = feed = Feed(self._pipeline, sensor, topic, settings.frames.base, self.log.warning)
-        self._keeper = Keeper(self, feed)
+        self._archive = Archive(self, feed, Keeper(self, feed))
 
         self._map = self.create_publisher(OccupancyGrid, "map", latched())
         self._local_map = self.create_publisher(OccupancyGrid, "local_map", latched())
@@ -72,7 +73,7 @@ class Mapper(BaseNode):
 
     def close(self) -> None:
         self._broadcaster.join()
-        self._keeper.save_results()
+        self._archive.save()
 
     def _on_transforms(self, message: TFMessage) -> None:
         if message.transforms and message.transforms[0].header.frame_id != self._frames.map:
@@ -80,12 +81,10 @@ class Mapper(BaseNode):
 
     def _on_odometry(self, message: Odometry) -> None:
         if self._feed.on_odometry(message):
-            localizer = self._pipeline.localizer
-            self._map_to_odom = se2.compose(localizer.pose, se2.inverse(self._pipeline.record.odometry[-1]))
+            pose, covariance = self._pipeline.estimate()
+            self._map_to_odom = se2.compose(pose, se2.inverse(self._pipeline.record.odometry[-1]))
             message.header.frame_id = self._frames.map
-            self._pose.publish(
-                conversions.estimate_message(message.header, localizer.pose, localizer.covariance)
-            )
+            self._pose.publish(conversions.estimate_message(message.header, pose, covariance))
             self._publish_local_map()
 
     def _on_frame(self, message: Message) -> None:
@@ -97,7 +96,7 @@ class Mapper(BaseNode):
         if pipeline.view and pipeline.view_stamp > self._local_stamp:
             self._local_stamp = pipeline.view_stamp
             self._blind_radius.publish(Float32(data=pipeline.view.blind_radius))
-            nearby = pipeline.grid.around(pipeline.localizer.pose, RADIUS)
+            nearby = pipeline.grid.around(pipeline.estimate()[0], RADIUS)
             self._local_map.publish(
                 conversions.grid_message(header(self._local_stamp, self._frames.map), nearby)
             )
@@ -109,7 +108,7 @@ class Mapper(BaseNode):
             self._map.publish(
                 conversions.grid_message(header(self._map_stamp, frame), pipeline.grid.occupancy())
             )
-            stamps, poses = pipeline.record.stamps, pipeline.localizer.path
+            stamps, poses = pipeline.record.keyframe_stamps.tolist(), pipeline.localizer.keyframe_poses
             stride = len(stamps) // MAX_PATH_POSES + 1
             kept = slice((len(stamps) - 1) % stride, None, stride)
             self._path.publish(conversions.path_message(frame, stamps[kept], poses[kept]))

@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.publisher import Publisher
-from std_msgs.msg import Float32
+from std_msgs.msg import Empty, Float32
 from std_srvs.srv import Trigger
 
 from gmc_ros.behavior.moves import STOP, Velocity
@@ -25,6 +25,7 @@ VELOCITY_TYPES = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStam
 MAX_ODOMETRY_SILENCE = 0.4  # seconds on a steady clock
 MAX_VIEW_AGE = 2.0  # seconds on the odometry's clock
 PATIENCE = 10.0  # how long the robot waits at rest for an input before it gives up
+MAX_USEFUL_TRIPS = 8
 RECENT_POSES = 500
 STOP_REPEATS = 5  # a base may subscribe best effort, and hold the last command that it heard
 
@@ -33,9 +34,9 @@ class RoundTrip(BaseNode):
     def __init__(self) -> None:
         super().__init__("round_trip")
         self._settings = settings = self.robot_settings()
-        self._count = self.parameter("trips", 5)
-        if self._count < 1:
-            raise GmcError(f"trips is {self._count}: ask for one or more")
+        self._count = self.parameter("trips", 0)
+        if self._count < 0:
+            raise GmcError(f"trips is {self._count}: ask for one or more, or 0 for as many as help")
         self._autostart = self.parameter("autostart", False)
         self._velocity_topic = self.resolve_topic_name(settings.topics.velocity)
         self._velocity: Publisher | None = None
@@ -60,6 +61,7 @@ class RoundTrip(BaseNode):
         self.create_subscription(PoseWithCovarianceStamped, "pose", self._on_pose, 1)
         self.create_subscription(OccupancyGrid, "local_map", self._on_local_map, latched())
         self.create_subscription(Float32, "blind_radius", self._on_blind_radius, latched())
+        self.create_subscription(Empty, "calibration/enough", self._on_enough, 1)
         self.create_service(Trigger, "~/start", self._on_start)
         self.create_service(Trigger, "~/cancel", self._on_cancel)
         self.every(0.05, self._watch)
@@ -103,13 +105,21 @@ class RoundTrip(BaseNode):
             )
         self._blind_radius = message.data
 
+    def _on_enough(self, message: Empty) -> None:
+        if self._trips and not self._count:
+            self.log.info("More trips would not help: this one is the last")
+            self._trips.trips = self._trips.completed + 1
+
     def _on_start(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         refusal = "round trips are already under way" if self._trips else self._missing() or self._connect()
         if refusal:
             return Trigger.Response(success=False, message=f"Not started: {refusal}")
         self._autostart, self._surroundings, self._drove_at = False, None, time.monotonic()
-        self._start, self._trips = self._pose(), RoundTrips(self._count, self._settings.driving)
-        return Trigger.Response(success=True, message=f"Driving {self._count} round trip(s)")
+        self._start, self._trips = (
+            self._pose(),
+            RoundTrips(self._count or MAX_USEFUL_TRIPS, self._settings.driving),
+        )
+        return Trigger.Response(success=True, message=f"Driving up to {self._trips.trips} round trip(s)")
 
     def _on_cancel(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._autostart = False
@@ -190,7 +200,7 @@ class RoundTrip(BaseNode):
         if progress.reason:
             self.log.warning(f"Stopped: {progress.reason}")
         elif progress.phase == "outward" and self._progress.phase != "outward":
-            self.log.info(f"Trip {progress.completed + 1} of {progress.trips}")
+            self.log.info(f"Trip {progress.completed + 1} of up to {progress.trips}")
         if progress != self._progress:
             self._progress = progress
             self._progress_publisher.publish(progress.message(self._stamp))

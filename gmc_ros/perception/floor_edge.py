@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmc_ros.geometry.camera import Camera
+from gmc_ros.perception.floor_network import HEIGHT
 from gmc_ros.perception.view import LocalView
 
 EDGE_HALF_WIDTH = 3  # rows over which an edge's probability falls
@@ -19,7 +20,7 @@ class FloorEdge:
     """Kept in image space, so that a corrected camera mount can project it again."""
 
     camera: Camera
-    rows: np.ndarray
+    rows: np.ndarray  # in the camera's pixels, at evenly spaced columns
     row_sigmas: np.ndarray
 
     @classmethod
@@ -34,19 +35,30 @@ class FloorEdge:
         falling = np.minimum.accumulate(around[EDGE_HALF_WIDTH:-EDGE_HALF_WIDTH])
         floor_rows = first_other - len(margin) - EDGE_HALF_WIDTH + falling.sum(axis=0)
         doubt = (around * (1 - around)).sum(axis=0)
-        return cls(camera.resized(width, height), height - 0.5 - floor_rows, np.maximum(doubt, MIN_ROW_SIGMA))
+        scale = camera.height / height
+        return cls(camera, camera.height - 0.5 - scale * floor_rows, scale * np.maximum(doubt, MIN_ROW_SIGMA))
+
+    @property
+    def columns(self) -> np.ndarray:
+        return (np.arange(len(self.rows)) + 0.5) * self.camera.width / len(self.rows) - 0.5
+
+    def rows_at(self, columns: np.ndarray) -> np.ndarray:
+        return np.interp(columns, self.columns, self.rows)
 
     def view(self, tilt: float = 0.0) -> LocalView:
         camera = self.camera.tilted(tilt)
-        bottom = camera.height - 0.5
-        reach = min(MAX_RANGE, np.sqrt(MAX_METRES_PER_ROW * camera.position[2] * camera.matrix[1, 1]))
-        rows = np.stack([np.full(camera.width, bottom), self.rows, self.rows + self.row_sigmas])
-        near, far, nearer = camera.floor_points(np.arange(camera.width), rows, horizon=reach)
+        bottom, network_row = camera.height - 0.5, camera.height / HEIGHT
+        rim = EDGE_HALF_WIDTH * network_row
+        reach = min(
+            MAX_RANGE, np.sqrt(MAX_METRES_PER_ROW * camera.position[2] * camera.matrix[1, 1] / network_row)
+        )
+        rows = np.stack([np.full(len(self.rows), bottom), self.rows, self.rows + self.row_sigmas])
+        near, far, nearer = camera.floor_points(self.columns, rows, horizon=reach)
         origin, blind_radius = camera.position[:2], camera.blind_radius
         sigma = np.linalg.norm(far - nearer, axis=1)
         # An edge on the image's rim says only that the obstacle's foot is somewhere out of sight.
-        sees_floor = self.rows < bottom - EDGE_HALF_WIDTH
-        hit = sees_floor & (self.rows > EDGE_HALF_WIDTH) & (sigma < MAX_OBSTACLE_SIGMA)
+        sees_floor = self.rows < bottom - rim
+        hit = sees_floor & (self.rows > rim) & (sigma < MAX_OBSTACLE_SIGMA)
         hit &= np.linalg.norm(far - origin, axis=1) < 0.999 * reach
         far[~sees_floor] = near[~sees_floor]
         return LocalView(origin, near, far, hit, sigma, blind_radius)

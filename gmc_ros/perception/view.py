@@ -1,6 +1,8 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from gmc_ros.geometry import se2
 
 
 @dataclass(frozen=True)
@@ -13,3 +15,10 @@ class LocalView:
     hit: np.ndarray  # (n,) whether an obstacle begins at `far`
     sigma: np.ndarray  # (n,) standard deviation of `far` along the ray
     blind_radius: float = 0.0  # the sensor cannot see the floor nearer to the robot than this
+
+    def turned(self, yaw: float) -> "LocalView":
+        """As seen by a sensor that looks further left."""
+        if not yaw:
+            return self
+        near, far = self.origin + se2.rotate(np.array(yaw), np.array([self.near, self.far]) - self.origin)
+        return replace(self, near=near, far=far)

@@ -1,17 +1,21 @@
 """Calibrations and trips as bytes, for disk and wire alike: safetensors, with JSON in the tensor "about"."""
 
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
+import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from gmc_ros.adaptation.fit import Adaptation
+from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry.camera import Camera
-from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.calibration import TILT, Calibration
 from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.record import Keyframe, Observation, Record
@@ -35,7 +39,7 @@ class Learned:
     until: float  # the last stamp that it was learned from
 
     def calibration_for(self, identity: Identity, source: str) -> Calibration:
-        """The wheels' part serves any sensor of the same robot; tilt and time offset only their own."""
+        """The wheels' part serves any sensor of the same robot; the sensor's part only its own."""
         if identity.base_frame != self.identity.base_frame:
             raise GmcError(
                 f"{source} is for a robot with base frame '{self.identity.base_frame}',"
@@ -45,64 +49,61 @@ class Learned:
         return calibration if identity.sensor == self.identity.sensor else Calibration(calibration.head)
 
 
-@dataclass(frozen=True)
-class Trip:
-    identity: Identity
-    start: Calibration  # the robot's at launch, which adaptation has to beat
-    record: Record
-
-
 def encode_learned(learned: Learned) -> bytes:
-    adaptation = learned.adaptation
-    about = {"adopted": adaptation.adopted, "verdict": adaptation.verdict, "until": learned.until}
-    return _encode(learned.identity, adaptation.calibration, about, {})
+    adaptation, calibration = learned.adaptation, learned.adaptation.calibration
+    about = asdict(learned.identity) | {"method": calibration.head.method, "until": learned.until}
+    about |= {"adopted": adaptation.adopted, "verdict": adaptation.verdict, "enough": adaptation.enough}
+    tensors = {f"head.{name}": tensor.cpu().numpy() for name, tensor in calibration.head.state_dict().items()}
+    return _encode(
+        about, tensors | {"sensor": calibration.parameters[TILT:], "covariance": calibration.covariance}
+    )
 
 
 def decode_learned(data: bytes, source: str) -> Learned:
-    identity, calibration, about, _ = _decode(data, source, "verdict")
-    return Learned(identity, Adaptation(calibration, about["adopted"], about["verdict"]), about["until"])
+    with _decoding(data, source) as (about, tensors):
+        head = METHODS[about["method"]].head()
+        head.load_state_dict({name: torch.tensor(tensors[f"head.{name}"]) for name in head.state_dict()})
+        tilt, time_offset, yaw = tensors["sensor"].tolist()
+        calibration = Calibration(head, tilt, time_offset, yaw, tensors["covariance"])
+        adaptation = Adaptation(calibration, about["adopted"], about["verdict"], about["enough"])
+        return Learned(Identity(about["base_frame"], about["sensor"]), adaptation, about["until"])
 
 
-def encode_trip(trip: Trip) -> bytes:
-    record = trip.record
+def encode_trip(record: Record) -> bytes:
     tensors = {"stamps": np.array(record.stamps), "odometry": np.array(record.odometry)}
     for index, keyframe in enumerate(record.keyframes):
         tensors |= _flatten(keyframe.observation, f"{index}.")
-        tensors[f"{index}.jpeg"] = np.frombuffer(keyframe.jpeg, np.uint8)
-    return _encode(trip.identity, trip.start, {"keyframes": record.keyframe_stamps.tolist()}, tensors)
+        tensors |= {f"{index}.jpeg": np.frombuffer(keyframe.jpeg, np.uint8), f"{index}.flow": keyframe.flow}
+    return _encode({"keyframes": record.keyframe_stamps.tolist(), "faults": record.faults}, tensors)
 
 
-def decode_trip(data: bytes, source: str) -> Trip:
-    identity, start, about, tensors = _decode(data, source, "keyframes")
-    keyframes = [
-        Keyframe(stamp, _observation(tensors, f"{index}."), tensors[f"{index}.jpeg"].tobytes())
-        for index, stamp in enumerate(about["keyframes"])
-    ]
-    return Trip(identity, start, Record(tensors["stamps"].tolist(), list(tensors["odometry"]), keyframes))
+def decode_trip(data: bytes, source: str) -> Record:
+    with _decoding(data, source) as (about, tensors):
+        keyframes = [
+            Keyframe(
+                stamp, _observation(tensors, f"{i}."), tensors[f"{i}.jpeg"].tobytes(), tensors[f"{i}.flow"]
+            )
+            for i, stamp in enumerate(about["keyframes"])
+        ]
+        return Record(tensors["stamps"].tolist(), list(tensors["odometry"]), keyframes, about["faults"])
 
 
-def _encode(identity: Identity, calibration: Calibration, about: dict[str, Any], tensors: Tensors) -> bytes:
-    about = {"version": VERSION, "base_frame": identity.base_frame, "sensor": identity.sensor, **about}
-    tensors = tensors | {
-        "about": np.frombuffer(json.dumps(about).encode(), np.uint8),
-        "parameters": calibration.parameters,
-        "noise": calibration.noise,
-    }
-    return save({name: np.array(tensor, order="C") for name, tensor in tensors.items()})
+def _encode(about: dict[str, Any], tensors: Tensors) -> bytes:
+    text = np.frombuffer(json.dumps({"version": VERSION, **about}).encode(), np.uint8)
+    return save({name: np.array(tensor, order="C") for name, tensor in (tensors | {"about": text}).items()})
 
 
-def _decode(data: bytes, source: str, key: str) -> tuple[Identity, Calibration, dict[str, Any], Tensors]:
-    """`key` is an entry of "about" that only the wanted kind of data has."""
+@contextmanager
+def _decoding(data: bytes, source: str) -> Iterator[tuple[dict[str, Any], Tensors]]:
     try:
         tensors = load(data)
         about = json.loads(tensors["about"].tobytes())
         if about["version"] > VERSION:
             raise GmcError(f"{source} has format version {about['version']}: upgrade gmc_ros to read it")
-        if key not in about or not np.isfinite(tensors["parameters"].sum() + tensors["noise"].sum()):
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError
-        calibration = Calibration.from_parameters(tensors["parameters"], tensors["noise"])
-        return Identity(about["base_frame"], about["sensor"]), calibration, about, tensors
-    except (SafetensorError, KeyError, ValueError) as error:
+        yield about, tensors
+    except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise GmcError(f"{source} is damaged or not from gmc_ros: move it away and adapt again") from error
 
 

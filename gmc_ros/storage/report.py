@@ -61,10 +61,7 @@ def _legs(estimate: Estimate, legs: tuple[slice, slice]) -> str:
     origin = estimate.keyframe_poses[legs[0].start]
     for leg, color, label in zip(legs, (BLUE, ORANGE), ("outward", "return"), strict=True):
         poses = se2.between(origin, estimate.keyframe_poses[leg])
-        views = [
-            keyframe.observation.view(estimate.calibration.tilt)
-            for keyframe in estimate.record.keyframes[leg]
-        ]
+        views = [estimate.calibration.view(keyframe) for keyframe in estimate.record.keyframes[leg]]
         points = np.concatenate(
             [se2.apply(p, view.far[view.hit]) for p, view in zip(poses, views, strict=True)]
         )
@@ -77,8 +74,7 @@ def _snapshot(keyframe: Keyframe) -> str:
     edge = keyframe.observation
     image = cv2.imdecode(np.frombuffer(keyframe.jpeg, np.uint8), cv2.IMREAD_COLOR)
     assert image is not None and isinstance(edge, FloorEdge)
-    rows = (np.arange(len(image)) + 0.5) * edge.camera.height / len(image) - 0.5
-    floor = rows[:, None] > edge.rows[np.arange(image.shape[1]) * edge.camera.width // image.shape[1]]
+    floor = np.arange(len(image))[:, None] > edge.rows_at(np.arange(image.shape[1]))
     image[floor] = 0.6 * image[floor] + [0, 100, 0]
     return _data_url("jpeg", cv2.imencode(".jpg", image)[1].tobytes())
 

@@ -21,7 +21,7 @@ def write_map_files(folder: Path, run: Run) -> None:
     stamps, path = np.array(run.record.stamps), run.after.path
     write_map(folder, run.after.occupancy)
     write_trajectory(folder / "trajectory.tum", stamps, path)
-    write_trajectory(folder / "odometry.tum", stamps, se2.compose(run.record.odometry[0], path))
+    write_trajectory(folder / "odometry.tum", stamps, se2.compose(run.record.odometry[0], run.head_path))
 
 
 def write_report_files(folder: Path, runs: list[Run], identity: Identity, verdict: str) -> None:
@@ -29,12 +29,15 @@ def write_report_files(folder: Path, runs: list[Run], identity: Identity, verdic
     summary = {
         "sensor": identity.sensor,
         "base_frame": identity.base_frame,
+        "method": calibration.head.method,
         "verdict": verdict,
         "learned": explain(calibration),
         "calibration": {
             "head": calibration.head.weight.tolist(),
             "tilt_rad": calibration.tilt,
             "time_offset_s": calibration.time_offset,
+            "yaw_rad": calibration.yaw,
+            "standard_deviations": np.sqrt(np.diag(calibration.covariance)).tolist(),
         },
         "runs": [_describe(run) for run in runs],
     }
@@ -49,5 +52,6 @@ def _describe(run: Run) -> dict[str, object]:
         "distance_m": round(float(np.abs(run.record.twists()[:, 0]).sum()), 1),
         "keyframes": len(run.record.keyframes),
         "free_area_m2": round(float(np.sum(run.after.occupancy.cells == FREE)) * RESOLUTION**2, 1),
+        "faults": len(run.record.faults),
         "dropped_messages": dict(run.dropped),
     }

@@ -1,6 +1,6 @@
 """A finished run, drawn with and without a calibration."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,10 +17,7 @@ class Estimate:
 
     record: Record
     calibration: Calibration
-
-    @cached_property
-    def path(self) -> np.ndarray:
-        return self.calibration.path(self.record)
+    path: np.ndarray
 
     @cached_property
     def keyframe_poses(self) -> np.ndarray:
@@ -28,7 +25,7 @@ class Estimate:
 
     @cached_property
     def occupancy(self) -> Occupancy:
-        return draw_map(self.record, self.calibration, self.path).occupancy()
+        return draw_map(self.record, self.calibration, self.keyframe_poses).occupancy()
 
 
 @dataclass(frozen=True)
@@ -36,15 +33,29 @@ class Run:
     name: str
     record: Record
     calibration: Calibration
-    dropped: dict[str, int] = field(default_factory=dict)  # messages, by reason
+    tracked: np.ndarray | None  # the localizer's path, where that is the result rather than the head's
+    dropped: dict[str, int]  # messages, by reason
+
+    @cached_property
+    def head_path(self) -> np.ndarray:
+        return self.calibration.path(self.record)
 
     @cached_property
     def after(self) -> Estimate:
-        return Estimate(self.record, self.calibration)
+        return Estimate(
+            self.record, self.calibration, self.head_path if self.tracked is None else self.tracked
+        )
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        """By title. There is only one if the calibration changes nothing."""
-        if not self.calibration.parameters.any():
+        """By title."""
+        raw, calibrated = Calibration(), self.calibration.parameters.any()
+        gains = [
+            word
+            for word, holds in (("calibrated", calibrated), ("tracked", self.tracked is not None))
+            if holds
+        ]
+        if not gains:
             return {"Raw odometry": self.after}
-        return {"Before: raw odometry": Estimate(self.record, Calibration()), "After: calibrated": self.after}
+        before = Estimate(self.record, raw, raw.path(self.record))
+        return {"Before: raw odometry": before, f"After: {' and '.join(gains)}": self.after}

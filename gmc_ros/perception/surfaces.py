@@ -1,11 +1,10 @@
-"""The flat stretches of obstacle boundary in a run's keyframes: what two maps are compared by."""
+"""The flat stretches of obstacle boundary in keyframes: what two maps are compared by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gmc_ros.perception.view import LocalView
-from gmc_ros.record import Keyframe
 
 PATCH_RAYS = np.array([-12, -9, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6, 9, 12])
 PATCH_RADIUS = 0.15
@@ -26,21 +25,26 @@ class Surfaces:
     normals: np.ndarray  # pointing to the side that was seen
     sigmas: np.ndarray  # along the normal
     tilt_slopes: np.ndarray  # how the points move per radian of camera tilt
-    tilt: float  # with which they were projected
 
     @classmethod
-    def of(cls, keyframes: list[Keyframe], tilt: float) -> "Surfaces":
-        found = []
-        for index, keyframe in enumerate(keyframes):
-            view = keyframe.observation.view(tilt)
-            rays, normals, sigmas = flat_patches(view)
-            slopes = (keyframe.observation.view(tilt + TILT_STEP).far - view.far) / TILT_STEP
-            found.append((np.full(len(rays), index), view.far[rays], normals, sigmas, slopes[rays]))
-        owners, points, normals, sigmas, slopes = map(np.concatenate, zip(*found, strict=True))
-        return cls(owners, points, normals, sigmas, slopes, tilt)
+    def of(cls, view: LocalView, tilted: LocalView | None = None) -> "Surfaces":
+        """`tilted` is the same view with TILT_STEP more tilt, for those who want the slopes."""
+        rays, normals, sigmas = _flat_patches(view)
+        slopes = ((tilted or view).far[rays] - view.far[rays]) / TILT_STEP
+        return cls(np.zeros(len(rays), int), view.far[rays].astype(float), normals, sigmas, slopes)
+
+    @classmethod
+    def join(cls, each: list["Surfaces"]) -> "Surfaces":
+        """One keyframe from each, numbered in this order."""
+        owners = np.repeat(np.arange(len(each)), [len(one.points) for one in each])
+        members = ((one.points, one.normals, one.sigmas, one.tilt_slopes) for one in each)
+        return cls(owners, *map(np.concatenate, zip(*members, strict=True)))
+
+    def tilted(self, change: float) -> "Surfaces":
+        return replace(self, points=self.points + change * self.tilt_slopes)
 
 
-def flat_patches(view: LocalView) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _flat_patches(view: LocalView) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Evenly spaced rays that hit something flat, with the normal there and the deviation along it."""
     rays = np.flatnonzero(view.hit)
     sight = view.origin - view.far[rays]

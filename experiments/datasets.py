@@ -1,0 +1,155 @@
+"""Trips and test walks, driven and perceived once and then read from a cache."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from gmc_ros.behavior.round_trips import RoundTrips
+from gmc_ros.errors import GmcError
+from gmc_ros.geometry import se2
+from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.head import LocalizationHead, motion_features
+from gmc_ros.mapping.grid import RESOLUTION, Occupancy
+from gmc_ros.pipeline import Pipeline
+from gmc_ros.record import Record
+from gmc_ros.settings import Driving
+from gmc_ros.storage.files import staged
+from gmc_ros.storage.formats import decode_trip, encode_trip
+from sim_bridge.corruptions import CameraFaults
+from sim_bridge.embedded import EmbeddedWorld
+from sim_bridge.houses import make_house
+from sim_bridge.noise import Actuation
+from sim_bridge.offline import drive_trips
+from sim_bridge.robot import Robot, open_world
+from sim_bridge.walks import Walk, walk
+
+# The network was trained from house 1 000 000 up, and all else was tuned on houses below 1000.
+FIRST_TRIP_HOUSE, FIRST_WALK_HOUSE = 1000, 2000
+TRIPS_PER_HOUSE = 5
+SCENE_EVERY = 8  # one house in this many is the given .glb
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What has to be rendered anew."""
+
+    name: str
+    spoilt: bool = (
+        False  # sensor noise, motion blur, changing exposure, and a mount 1° off in tilt and in yaw
+    )
+    actuation: Actuation | None = None
+    only_scene: bool = False
+    featureless: bool = False
+
+    def faults(self, index: int) -> CameraFaults | None:
+        tilt, yaw = np.radians([(-1) ** index, (-1) ** (index // 2)])
+        return CameraFaults(noise=3, shutter=0.02, exposure=0.25, tilt=tilt, yaw=yaw) if self.spoilt else None
+
+
+@dataclass(frozen=True)
+class Wheels:
+    """Odometry's errors. They leave the true motion alone, so any of them goes over cached drives."""
+
+    severity: float = 1.0
+    bias: tuple[float, ...] = (0.0,) * 9  # as the linear head's weights
+    random: float = 0.0  # metres or radians per root metre or radian
+
+    def read(self, drive: Walk, rng: np.random.Generator) -> Walk:
+        true = se2.log(se2.between(drive.truth[:-1], drive.truth[1:]))
+        twists = true + self.severity * (drive.record.twists() - true)
+        twists += motion_features(true) @ np.reshape(self.bias, (3, 3)).T
+        twists += rng.normal(
+            0, self.random * np.sqrt(np.abs(true[:, ::2]).sum(axis=1, keepdims=True)), true.shape
+        )
+        return replace(drive, record=replace(drive.record, odometry=list(se2.integrate(twists))))
+
+
+@dataclass(frozen=True)
+class Datasets:
+    cache: Path
+    scene: Path | None
+
+    def trips(self, setting: Setting, house: int) -> list[Walk]:
+        folder = self.cache / "drives" / setting.name / f"trips-{house}"
+        if not (folder / "0.npz").exists():
+            with staged(folder) as scratch:
+                for index, trip in enumerate(_drive(self._robot(setting, FIRST_TRIP_HOUSE, house))):
+                    _save(scratch / f"{index}.npz", trip)
+        return [_load(path) for path in sorted(folder.iterdir())]
+
+    def walk(self, setting: Setting, index: int, steps: int = 100) -> tuple[Walk, Occupancy]:
+        """A walk, and the true map in the frame of its start."""
+        path = self.cache / "drives" / setting.name / f"walk-{steps}-{index}.npz"
+        if not path.exists():
+            robot = self._robot(setting, FIRST_WALK_HOUSE, index)
+            assert isinstance(robot.world, EmbeddedWorld)
+            truth = _true_map(robot.world, robot.true_pose)
+            driven = walk(robot, np.random.default_rng(index), steps, "rgb")
+            with staged(path.parent) as scratch:
+                _save(scratch / path.name, driven, cells=truth.cells, origin=truth.origin)
+        with np.load(path) as stored:
+            return _load(path), Occupancy(stored["cells"], stored["origin"])
+
+    def _robot(self, setting: Setting, first_house: int, index: int) -> Robot:
+        seed = first_house + index
+        if setting.featureless:
+            house = make_house(seed, crowding=0)
+            plain = [
+                replace(part, texture=np.full((1, 1, 3), 150, np.uint8), gloss=0) for part in house.parts
+            ]
+            world = EmbeddedWorld(replace(house, parts=plain))
+        elif setting.only_scene or index % SCENE_EVERY == index // SCENE_EVERY % SCENE_EVERY:
+            world = _world(str(self.scene or first_house))
+        else:
+            world = _world(str(seed))
+        return Robot(world, seed, faults=setting.faults(index), actuation=setting.actuation)
+
+
+_world = lru_cache(maxsize=4)(open_world)
+
+
+def _drive(robot: Robot) -> Iterator[Walk]:
+    """On raw odometry, so that no method has had a hand in the data. A robot that gets stuck stops."""
+    truth: list[np.ndarray] = []
+    pipeline, trips = Pipeline(Calibration(LocalizationHead())), RoundTrips(TRIPS_PER_HOUSE, Driving())
+
+    def with_truth(record: Record) -> Walk:
+        first = pipeline.record.stamps.index(record.stamps[0])
+        return Walk(record, np.zeros(1, int), np.array(truth[first : first + len(record.stamps)]))
+
+    with suppress(GmcError):
+        yield from map(
+            with_truth, drive_trips(robot, pipeline, trips, "rgb", lambda _: truth.append(robot.true_pose))
+        )
+    if not trips.completed:
+        yield with_truth(pipeline.record)
+
+
+def _true_map(world: EmbeddedWorld, start: np.ndarray) -> Occupancy:
+    side = round(2 * np.linalg.norm(np.ptp(world.plan.centres, axis=(0, 1))) / RESOLUTION)
+    grid = Occupancy(np.ones((side, side), bool), np.full(2, -side * RESOLUTION / 2))
+    clearance = world.plan.clearance[world.plan.cells(se2.apply(start, grid.centres(grid.cells)))]
+    return replace(grid, cells=clearance.reshape(side, side) < RESOLUTION * 0.75)
+
+
+def _save(path: Path, drive: Walk, **more: np.ndarray) -> None:
+    record = np.frombuffer(encode_trip(drive.record), np.uint8)
+    np.savez(path, record=record, step_ends=drive.step_ends, truth=drive.truth, allow_pickle=False, **more)
+
+
+def _load(path: Path) -> Walk:
+    with np.load(path) as stored:
+        return Walk(decode_trip(stored["record"].tobytes(), str(path)), stored["step_ends"], stored["truth"])
+
+
+CLEAN = Setting("clean")
+SPOILT = Setting("spoilt", spoilt=True)
+ONE_HOUSE = Setting("one-house", only_scene=True)
+FEATURELESS = Setting("featureless", featureless=True)
+CONSTANT = Setting("constant bias", actuation=Actuation(step_bias=0.1, turn_bias=np.radians(3.3)))
+STOCHASTIC = Setting("stochastic bias", actuation=Actuation(step_sigma=0.1, turn_sigma=np.radians(3.3)))
+DRIFT = Setting("drift", actuation=Actuation(drift=np.radians(10)))

@@ -1,0 +1,83 @@
+"""From the stretches' costs to the change of calibration that they support."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from gmc_ros.adaptation.stretch import SOLVED, Cost
+from gmc_ros.geometry import se2
+from gmc_ros.localization.calibration import CRAB, PRIOR_SIGMAS, TILT, YAW, Calibration
+from gmc_ros.localization.head import motion_features
+
+PRIOR = Cost(np.diag(PRIOR_SIGMAS[:SOLVED] ** -2), np.zeros(SOLVED))
+SIGNIFICANCE = 2.0  # standard deviations by which a parameter must be off to be changed
+CHANGE_GAIN = 60.0  # log-likelihood by which two calibrations must beat one for the robot to have changed
+MIN_CRAB_SIGMA = np.radians(0.1)
+
+
+def total(costs: list[Cost]) -> Cost:
+    return reduce(add, costs, PRIOR)
+
+
+def best_change(costs: list[Cost]) -> np.ndarray:
+    """The optimum, with each parameter that the data does not clearly reveal left as it was."""
+    cost, change, free = total(costs), np.zeros(SOLVED), np.arange(SOLVED)
+    while len(free):
+        covariance = np.linalg.inv(cost.hessian[np.ix_(free, free)])
+        optimum = -covariance @ cost.gradient[free]
+        evidence = np.abs(optimum) / np.sqrt(np.diag(covariance))
+        if evidence.min() >= SIGNIFICANCE:
+            change[free] = optimum
+            break
+        free = np.delete(free, evidence.argmin())
+    return change
+
+
+def since_last_change(costs: list[Cost]) -> list[Cost]:
+    """The stretches since the floor or the load last changed: all of them, if it never did."""
+
+    def lowest(part: list[Cost]) -> float:
+        return total(part)(total(part).optimum())
+
+    # It takes two stretches to validate on, and to tell a change from one odd stretch.
+    splits = range(2, len(costs) - 1)
+    gains = [lowest(costs) - lowest(costs[:split]) - lowest(costs[split:]) for split in splits]
+    if not gains or max(gains) < CHANGE_GAIN * _scatter(costs, splits[np.argmax(gains)]):
+        return costs
+    return since_last_change(costs[splits[np.argmax(gains)] :])
+
+
+def _scatter(costs: list[Cost], split: int) -> float:
+    """How many times more the stretches on each side differ among themselves than their costs admit."""
+    alone = sum(total([cost])(total([cost]).optimum()) for cost in costs)
+    together = sum(total(part)(total(part).optimum()) for part in (costs[:split], costs[split:]))
+    return max(2 * (together - alone) / (SOLVED * (len(costs) - 2)), 1.0)
+
+
+def changed(start: Calibration, change: np.ndarray, costs: list[Cost], noise: np.ndarray) -> Calibration:
+    """Whatever part of the optimum `change` leaves out is added to the uncertainty."""
+    unused = total(costs).optimum() - change
+    covariance = start.covariance.copy()
+    covariance[:SOLVED, :SOLVED] = np.linalg.inv(total(costs).hessian) + np.outer(unused, unused)
+    covariance[YAW, YAW] = max(noise[1, 0], MIN_CRAB_SIGMA**2)
+    parameters = start.parameters + np.append(change, 0)
+    return replace(Calibration.from_parameters(parameters, noise), covariance=covariance)
+
+
+def with_yaw(calibration: Calibration, twists: np.ndarray, sensor: np.ndarray) -> Calibration:
+    """Blames a large crab on the sensor, at `sensor` on the robot, and restates the head to match.
+
+    A sensor that looks to the left sees the robot slide to the right, just as if odometry had missed a
+    slide. Wheels that roll without sliding cannot miss much: about as much as their sideways noise.
+    """
+    parameters, covariance = calibration.parameters, calibration.covariance
+    if abs(parameters[CRAB]) > SIGNIFICANCE * np.sqrt(covariance[YAW, YAW] + covariance[CRAB, CRAB]):
+        yaw = -parameters[CRAB]
+        turn = np.append(sensor - se2.rotate(yaw, sensor), yaw)
+        motions = se2.compose(se2.compose(turn, se2.exp(calibration.head.correct(twists))), se2.inverse(turn))
+        shift = se2.log(motions) - calibration.head.correct(twists)
+        parameters[:TILT] += np.linalg.lstsq(motion_features(twists), shift, rcond=1e-3)[0].T.ravel()
+        parameters[YAW] += yaw
+    return replace(Calibration.from_parameters(parameters, calibration.noise), covariance=covariance)

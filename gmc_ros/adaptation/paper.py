@@ -1,0 +1,106 @@
+"""The paper's method: Adam on the convolutional head, through differentiable registration."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from gmc_ros.adaptation.fit import TOO_LITTLE, Progress, cut, solve
+from gmc_ros.adaptation.map_loss import Example, map_loss
+from gmc_ros.adaptation.validation import Adaptation, decide
+from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.conv_head import ConvHead
+from gmc_ros.localization.head import motion_features
+from gmc_ros.pipeline import replay
+from gmc_ros.record import Record
+
+MAX_HELD_OUT = 10
+ROUND = 100  # updates between validations
+AVERAGING = 0.01  # the validated head is a running average of the trained one
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the method; the others are the paper's ablations."""
+
+    crops: bool = True
+    every_step: bool = True
+    bce: bool = False
+    learning_rate: float = 1e-4
+    max_rounds: int = 40
+    patience: int = 5  # rounds without a better validation that make a plateau
+
+
+def adapt_as_paper(
+    records: Sequence[Record],
+    start: Calibration | None = None,
+    device: str = "cpu",
+    progress: Progress = iter,
+    recipe: Recipe | None = None,
+) -> Adaptation:
+    start, recipe = start or Calibration(ConvHead()), recipe or Recipe()
+    sections = cut(records)
+    if len(sections) < 2:
+        return Adaptation(start, False, TOO_LITTLE)
+    assert isinstance(start.head, ConvHead)
+    held_out = min(-(-len(sections) // 5), MAX_HELD_OUT)
+    costs, noise = _validator(sections[-held_out:])
+    examples = [Example.of(section) for section in sections[:-held_out]]
+    head = _train(deepcopy(start.head).to(device), examples, costs, recipe, progress).cpu()
+    head.noise.copy_(torch.tensor(noise))
+    features = motion_features(np.concatenate([example.steps for example in examples[-MAX_HELD_OUT:]]))
+    residuals = np.concatenate([head.predict(example.pairs) for example in examples[-MAX_HELD_OUT:]])
+    head.weight.copy_(torch.tensor(np.linalg.lstsq(features, residuals, rcond=1e-3)[0].T))
+    candidate = Calibration(head, covariance=np.zeros_like(start.covariance))
+    return decide(candidate, start, costs(start.head) - costs(head))
+
+
+def _validator(sections: list[Record]) -> tuple[Callable[[ConvHead], np.ndarray], np.ndarray]:
+    """Scores a head on each stretch by the same cost that validates our method; also the wheels' noise."""
+    stretches, _, noise = solve(
+        [replay(section, Calibration()).record for section in sections], Calibration()
+    )
+    held = list(zip(stretches, map(Example.of, sections), strict=True))
+    return lambda head: np.array([s.cost_of(e.steps + head.predict(e.pairs)) for s, e in held]), noise
+
+
+def _train(
+    head: ConvHead,
+    examples: list[Example],
+    costs: Callable[[ConvHead], np.ndarray],
+    recipe: Recipe,
+    progress: Progress,
+) -> ConvHead:
+    rng = np.random.default_rng(0)
+    optimizer = torch.optim.Adam(
+        [*head.trunk.parameters(), *head.outputs.parameters()], recipe.learning_rate, fused=True
+    )
+    average, best, lowest, stale = deepcopy(head), deepcopy(head), np.inf, 0
+    for _ in progress(range(recipe.max_rounds)):
+        for index in rng.integers(len(examples), size=ROUND):
+            loss = map_loss(
+                head, examples[index], _crop(examples[index], recipe, rng), recipe.every_step, recipe.bce
+            )
+            if loss is not None:
+                optimizer.zero_grad()
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(head.parameters(), 1.0)
+                optimizer.step()
+                for mean, weight in zip(average.parameters(), head.parameters(), strict=True):
+                    mean.detach().lerp_(weight.detach(), AVERAGING)
+        cost, stale = costs(average).sum(), stale + 1
+        if cost < lowest:
+            best, lowest, stale = deepcopy(average), cost, 0
+        if stale == recipe.patience:
+            break
+    return best
+
+
+def _crop(example: Example, recipe: Recipe, rng: np.random.Generator) -> tuple[int, int, int]:
+    count = len(example.steps)
+    if not recipe.crops:
+        return 0, int(np.clip(example.turn(), 1, count - 1)), count
+    first, split, end = np.sort(rng.choice(count + 1, 3, replace=False)).tolist()
+    return first, split, end
