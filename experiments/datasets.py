@@ -38,9 +38,7 @@ class Setting:
     """What has to be rendered anew."""
 
     name: str
-    spoilt: bool = (
-        False  # sensor noise, motion blur, changing exposure, and a mount 1° off in tilt and in yaw
-    )
+    spoilt: bool = False  # noise, blur, changing exposure, and a mount 1° off in tilt and in yaw
     actuation: Actuation | None = None
     only_scene: bool = False
     featureless: bool = False

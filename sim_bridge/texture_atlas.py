@@ -21,7 +21,7 @@ class TextureAtlas:
 
     def sample(self, texture: np.ndarray, u: np.ndarray, v: np.ndarray, footprint: np.ndarray) -> np.ndarray:
         """Bilinear RGBA, from the mipmap that suits a pixel `footprint` texels wide."""
-        image = texture * LEVELS + np.log2(np.clip(footprint, 1, 2 ** (LEVELS - 1))).astype(np.intp)
+        image = texture * LEVELS + np.rint(np.log2(np.clip(footprint, 1, 2 ** (LEVELS - 1)))).astype(np.intp)
         column, rightwards = _wrapped(u, self._widths.take(image))
         row, downwards = _wrapped(v, self._heights.take(image))
         stride = self._widths.take(image).astype(np.intp) + 1

@@ -14,6 +14,7 @@ from gmc_ros.localization.head import motion_features
 PRIOR = Cost(np.diag(PRIOR_SIGMAS[:SOLVED] ** -2), np.zeros(SOLVED))
 SIGNIFICANCE = 2.0  # standard deviations by which a parameter must be off to be changed
 CHANGE_GAIN = 60.0  # log-likelihood by which two calibrations must beat one for the robot to have changed
+SENSOR_SCALE_SIGMA = 0.003  # all of a place's views may share this error, so more trips cannot remove it
 MIN_CRAB_SIGMA = np.radians(0.1)
 
 
@@ -61,6 +62,7 @@ def changed(start: Calibration, change: np.ndarray, costs: list[Cost], noise: np
     unused = total(costs).optimum() - change
     covariance = start.covariance.copy()
     covariance[:SOLVED, :SOLVED] = np.linalg.inv(total(costs).hessian) + np.outer(unused, unused)
+    covariance[0, 0] += SENSOR_SCALE_SIGMA**2
     covariance[YAW, YAW] = max(noise[1, 0], MIN_CRAB_SIGMA**2)
     parameters = start.parameters + np.append(change, 0)
     return replace(Calibration.from_parameters(parameters, noise), covariance=covariance)

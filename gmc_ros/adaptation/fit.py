@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmc_ros.adaptation.estimate import best_change, changed, since_last_change, total, with_yaw
+from gmc_ros.adaptation.estimate import (
+    SENSOR_SCALE_SIGMA,
+    best_change,
+    changed,
+    since_last_change,
+    total,
+    with_yaw,
+)
 from gmc_ros.adaptation.stretch import SOLVED, Cost, Stretch
 from gmc_ros.adaptation.validation import Adaptation, decide
 from gmc_ros.localization.calibration import TILT, Calibration
@@ -17,8 +24,9 @@ Progress = Callable[[Sequence], Iterable]  # wraps a list of steps, as tqdm does
 MIN_KEYFRAMES, MAX_KEYFRAMES = 10, 250  # in a stretch
 FOLDS = 3
 # Coarse to fine: (longest crop in keyframes, metres of slack, Gauss-Newton steps).
-STAGES = [(1, 0.3, 3), (3, 0.1, 2), (12, 0.04, 2), (MAX_KEYFRAMES, 0.1, 2), (MAX_KEYFRAMES, 0.0, 4)]
+STAGES = [(1, 0.3, 3), (6, 0.07, 2), (MAX_KEYFRAMES, 0.08, 2), (MAX_KEYFRAMES, 0.0, 3)]
 MIN_NOISE = np.array([[0.001, 0.001], [0.001, 0.001], [0.0003, 0.001]]) ** 2
+MAX_NOISE = 0.05**2
 TYPICAL_WALK = np.array([6.0, 2.5, 2.5])  # metres, and radians to the left and to the right
 ENOUGH = 0.5  # the calibration's variance over that walk, as a share of the wheels' random one
 TOO_LITTLE = "Nothing to learn: the robot moved too little."
@@ -75,14 +83,17 @@ def solve(
     change, noise = np.zeros(SOLVED), 4 * UNKNOWN_NOISE
     calibration = Calibration.from_parameters(start.parameters, noise, device)
     stretches = [Stretch(section, calibration, device) for section in sections]
-    for longest, slack, steps in progress(STAGES):
+    for stage, (longest, slack, steps) in enumerate(progress(STAGES)):
         for stretch in stretches:
+            # Once the bias is roughly known, odometry is a better guide than the coarse search's matches.
+            if stage == 1:
+                stretch.restart(calibration)
             stretch.crop(calibration, longest, rng)
         for step in range(steps):
             costs = [stretch.linearize(calibration, slack).about(-change) for stretch in stretches]
-            if step == steps - 1 or not slack:
+            if stage and (step or not slack):
                 seen, predicted = 1 + np.sum([one.noise_evidence(calibration) for one in stretches], axis=0)
-                noise = np.maximum(noise * seen / predicted, MIN_NOISE)
+                noise = np.clip(noise * seen / predicted, MIN_NOISE, MAX_NOISE)
             before, change = change, total(costs).optimum()
             for stretch in stretches:
                 stretch.follow(change - before)
@@ -92,7 +103,8 @@ def solve(
 
 def _variances(calibration: Calibration) -> tuple[float, float]:
     """Of the position after a typical walk: from doubt about the calibration, and from the wheels' noise."""
-    systematic = np.diag(calibration.covariance)[:TILT].reshape(3, 3) @ TYPICAL_WALK**2
+    doubts = np.diag(calibration.covariance)[:TILT].reshape(3, 3) - np.diag([SENSOR_SCALE_SIGMA**2, 0, 0])
+    systematic = doubts @ TYPICAL_WALK**2
     random = calibration.noise @ [TYPICAL_WALK[0], TYPICAL_WALK[1:].sum()]
     # A radian of heading moves the walk's end by about half its length.
     metres = np.array([1, 1, TYPICAL_WALK[0] / 2]) ** 2

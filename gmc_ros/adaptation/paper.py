@@ -29,7 +29,7 @@ class Recipe:
     every_step: bool = True
     bce: bool = False
     learning_rate: float = 1e-4
-    max_rounds: int = 40
+    max_rounds: int = 80
     patience: int = 5  # rounds without a better validation that make a plateau
 
 

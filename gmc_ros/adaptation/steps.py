@@ -11,6 +11,7 @@ from gmc_ros.localization.tracks import MIN_TRACKS
 from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.record import Keyframe
 
+MAX_TRACKS = 60  # the sharpest of each step
 FREE_DEPTH_VARIANCE = 1.0  # a guess at an obstacle's depth is biased, and bias would add up over the steps
 
 
@@ -21,8 +22,11 @@ class TrackedSteps:
             edge, later = before.observation, after.observation
             if len(after.flow) >= MIN_TRACKS and isinstance(edge, FloorEdge) and isinstance(later, FloorEdge):
                 cameras = calibration.camera(edge.camera), calibration.camera(later.camera)
-                depths = guess_depths(after.flow[:, :2], cameras[0], edge)
-                found.append(Parallax.of(after.flow, cameras, *depths, step=step))
+                flow = after.flow[
+                    np.argsort(-np.abs(np.linalg.det(after.flow[:, 4:].reshape(-1, 2, 2))))[:MAX_TRACKS]
+                ]
+                depths = guess_depths(flow[:, :2], cameras[0], edge)
+                found.append(Parallax.of(flow, cameras, *depths, step=step))
         self._parallax = Parallax.join(found) if found else None
         self._tilt = calibration.tilt
 

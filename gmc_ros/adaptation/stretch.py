@@ -52,12 +52,17 @@ class Stretch:
         self._stamps, self._keyframe_stamps = np.array(record.stamps), record.keyframe_stamps
         self._keyframes, self._twists = record.keyframes, record.twists()
         self._project(calibration)
-        self.poses = calibration.keyframe_poses(record, calibration.path(record))
+        self._record = record
+        self.restart(calibration)
         self._pairs = np.zeros((0, 2), int)
+
+    def restart(self, calibration: Calibration) -> None:
+        self.poses = calibration.keyframe_poses(self._record, calibration.path(self._record))
 
     def crop(self, calibration: Calibration, longest: int, rng: np.random.Generator) -> None:
         if abs(calibration.tilt - self._tilt) > SAME_MOUNT:
             self._project(calibration)
+        self._find_motion_slopes(calibration)
         self._pairs = choose_pairs(shared_cells(self._surfaces, self.poses), longest, rng)
 
     def linearize(self, calibration: Calibration, slack: float) -> Cost:
@@ -103,14 +108,19 @@ class Stretch:
         poses = se2.interpolate(self._stamps, path, self._keyframe_stamps + time_offset)
         return se2.between(poses[:-1], poses[1:])
 
-    def _linearize_wheels(self, calibration: Calibration) -> None:
+    def _find_motion_slopes(self, calibration: Calibration) -> None:
         offset, parameters = calibration.time_offset, calibration.parameters
-        self._motion = self._motions(calibration, offset)
-        self._motion_slopes = np.zeros((*self._motion.shape, SOLVED))
+        motion = self._motions(calibration, offset)
+        self._motion_slopes = np.zeros((*motion.shape, SOLVED))
         for index, step in enumerate(HEAD_STEP * np.eye(len(parameters))[:TILT]):
             nudged = Calibration.from_parameters(parameters + step, calibration.noise, self._device)
-            self._motion_slopes[..., index] = (self._motions(nudged, offset) - self._motion) / HEAD_STEP
-        later, earlier = (self._motions(calibration, offset + step) for step in (TIME_STEP, -TIME_STEP))
+            self._motion_slopes[..., index] = (self._motions(nudged, offset) - motion) / HEAD_STEP
+
+    def _linearize_wheels(self, calibration: Calibration) -> None:
+        offset = calibration.time_offset
+        self._motion, later, earlier = (
+            self._motions(calibration, offset + t) for t in (0, TIME_STEP, -TIME_STEP)
+        )
         self._motion_slopes[..., TIME_OFFSET] = (later - earlier) / (2 * TIME_STEP)
         travelled = np.cumsum(np.abs(np.insert(self._twists[:, ::2], 0, 0, axis=0)), axis=0)
         self._travel = np.diff(

@@ -5,10 +5,11 @@ import numpy as np
 from gmc_ros.geometry import se2
 from gmc_ros.localization.head import LocalizationHead, motion_features
 
-# The state: what the head's weights are still off by, the tracks' error of scale in turns, then poses.
-WEIGHTS, TURN_SCALE, POSE = slice(0, 9), 9, slice(10, 13)
+# The state: what the head's weights are still off by, the tracks' errors of scale in distance
+# and in turns, then poses.
+WEIGHTS, TRACK_SCALES, POSE = slice(0, 9), slice(9, 11), slice(11, 14)
 MOVING = slice(0, POSE.stop)
-TURN_SCALE_SIGMA = 0.003  # a focal length is rarely known better
+TRACK_SCALE_SIGMAS = np.array([0.008, 0.0015])  # from rugs, reflections and the focal length
 BIAS_DRIFT = 1e-4  # per root metre or radian: floors and loads change
 
 
@@ -16,7 +17,7 @@ class PoseFilter:
     def __init__(self, weight_covariance: np.ndarray) -> None:
         self.state = np.zeros(POSE.stop)
         self.covariance = np.zeros((POSE.stop, POSE.stop))
-        self.covariance[TURN_SCALE, TURN_SCALE] = TURN_SCALE_SIGMA**2
+        self.covariance[TRACK_SCALES, TRACK_SCALES] = np.diag(TRACK_SCALE_SIGMAS**2)
         self.forget_biases(weight_covariance)
 
     @property

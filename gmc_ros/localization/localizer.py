@@ -23,6 +23,7 @@ MAX_PENDING = 400  # odometry messages that the filter trails by, so that late f
 # Odometry that moves both this far and this fast in one message may have been reset.
 JUMP_SIZE, JUMP_SPEED = np.array([0.3, 0.3, 0.6]), np.array([2.5, 2.5, 5.0])
 MAX_CATCH_UP = 5.0  # metres; no stall of odometry hides more
+CAUTION = 2.5  # views of one place share errors that the filter takes for independent
 MIN_SLIP = 0.05  # metres, or radians
 SLIP_SIGMAS, RESET_SIGMAS = np.array([0.02, 0.02, 0.002]), np.array([0.02, 0.02, 0.03])
 
@@ -50,7 +51,7 @@ class Localizer:
         pose, covariance = self._filter.predict(twists[~jumps], self.calibration.head)
         # The whole map may be turned against the robot's base, by the error in the sensor's yaw.
         swing = np.array([-pose[1], pose[0], 0])
-        return pose, covariance + self.calibration.covariance[YAW, YAW] * np.outer(swing, swing)
+        return pose, CAUTION * covariance + self.calibration.covariance[YAW, YAW] * np.outer(swing, swing)
 
     def catch_up(self) -> None:
         """Takes in old odometry while no keyframe comes, so that the cost of an estimate stays bounded."""

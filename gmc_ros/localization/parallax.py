@@ -11,7 +11,8 @@ from gmc_ros.geometry.camera import Camera
 from gmc_ros.perception.floor_edge import FloorEdge
 
 # Relative deviations of inverse depth.
-FLOOR_SIGMA, OBSTACLE_SIGMA = 0.03, 0.4
+FLOOR_SIGMA, OBSTACLE_SIGMA = 0.02, 0.3
+STEEP = 0.5  # metres that a ray falls in a metre of depth
 MIN_INVERSE_DEPTH = 0.1
 TOLERANCE = 5.0  # squared standard deviations at which a corner counts a quarter
 SIGMAS_PER_METRE = 300  # by which an error in the step typically moves a corner
@@ -19,7 +20,7 @@ BESIDE = np.array([-6, -3, 0, 3, 6])  # columns
 EDGE_MARGIN = 3  # rows
 # Errors that a step's corners share: the body's pitch and roll, then the floor's and the obstacles'
 # depths, in standard deviations.
-SHARED_SIGMAS = np.array([0.002, 0.002, 0.5, 0.7])
+SHARED_SIGMAS = np.array([0.0012, 0.0012, 0.5, 0.7])
 # Columns of the weighted rows, and of the normal matrices, which leave out the shared errors.
 STEP, BY_TILT, ERROR, SHARED = slice(0, 3), 3, 4, slice(5, 9)
 
@@ -34,11 +35,13 @@ def guess_depths(
     # A corner above the floor's edge is on that obstacle, or on something behind it.
     descent = -camera.rays(pixels[:, 0], np.where(on_floor, pixels[:, 1], edge_rows))[:, 2]
     inverse_depths = np.maximum(descent / camera.position[2], MIN_INVERSE_DEPTH)
-    sigmas = np.where(on_floor, FLOOR_SIGMA, OBSTACLE_SIGMA) * inverse_depths + 0.01
+    # Seen at a grazing angle, a floor shows more of what it reflects, which lies further off.
+    floor_sigmas = FLOOR_SIGMA * np.clip(STEEP / np.maximum(descent, 1e-3), 1, 2.5) ** 2
+    sigmas = np.where(on_floor, floor_sigmas, OBSTACLE_SIGMA) * inverse_depths + 0.002
     # With no floor in sight, the obstacle may be at any distance up to the blind radius.
     too_near = edge_rows > camera.height - 2 * EDGE_MARGIN
     inverse_depths[too_near] *= 1.7
-    sigmas[too_near] *= 4
+    sigmas[too_near] *= 5
     return inverse_depths, sigmas**2, on_floor
 
 

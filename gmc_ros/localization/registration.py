@@ -13,8 +13,6 @@ MIN_SHARED_CELLS = 2
 NORMAL_LENGTH = 0.5  # metres that a radian between normals counts for, so that only like-facing ones pair
 MIN_ALIGNMENT = np.cos(np.radians(25))
 KEYFRAME_APART = 1e3
-# Neighbouring points share their errors, so a pair of keyframes counts as this many independent ones.
-POINTS_PER_PAIR = 4.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def register(surfaces: Surfaces, poses: np.ndarray, pairs: np.ndarray, slack: fl
 
     variances = surfaces.sigmas[earlier] ** 2 + surfaces.sigmas[later] ** 2
     robust = 1 / (1 + errors**2 / (6 * variances + slack**2))
-    independence = np.minimum(POINTS_PER_PAIR / np.bincount(pair)[pair], 1)
+    independence = np.minimum(surfaces.independent[later] / np.bincount(pair)[pair], 1)
     weights = robust * np.sqrt(independence / variances)
     return Matches(keyframes, errors, by_poses, lift[later] - lift[earlier], weights, later)
 

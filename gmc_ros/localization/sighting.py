@@ -3,14 +3,14 @@
 import numpy as np
 
 from gmc_ros.geometry import se2
-from gmc_ros.localization.filter import TURN_SCALE, PoseFilter
+from gmc_ros.localization.filter import TRACK_SCALES, PoseFilter
 from gmc_ros.localization.registration import MIN_SHARED_CELLS, register, shared_cells
 from gmc_ros.localization.tracks import Flow
 from gmc_ros.perception.surfaces import Surfaces
 
-MAX_PARTNERS = 4
+MAX_PARTNERS = 6
 MAX_SLACK = 0.3  # a keyframe whose place is less sure than this could be matched to the wrong wall
-SURFACE_TRUST = 0.1
+SURFACE_TRUST = 0.4
 
 
 def correct(belief: PoseFilter, kept: list[Surfaces], surfaces: Surfaces, flow: Flow | None) -> None:
@@ -19,13 +19,13 @@ def correct(belief: PoseFilter, kept: list[Surfaces], surfaces: Surfaces, flow: 
     partners = _choose_partners(shared_cells(Surfaces.join([surfaces, *kept]), belief.poses)[0, 1:], sigmas)
     joined = Surfaces.join([surfaces, *(kept[partner] for partner in partners)])
     pairs = np.stack([np.arange(1, len(partners) + 1), np.zeros_like(partners)], axis=1)
-    entries = np.append(belief.entries(np.append(0, partners + 1)), TURN_SCALE)
+    entries = np.r_[belief.entries(np.append(0, partners + 1)), TRACK_SCALES]
 
     change = np.zeros(len(entries))
     slack = min(sigmas[partners].max(), MAX_SLACK)
     while True:
         state = belief.state[entries] + change
-        poses = state[:-1].reshape(-1, 3)
+        poses = state[:-2].reshape(-1, 3)
         matches = register(joined, poses, pairs, slack)
         rows = np.zeros((len(matches.errors), len(entries)))
         rows[:, :3] = matches.by_poses[:, 3:]
@@ -33,7 +33,7 @@ def correct(belief: PoseFilter, kept: list[Surfaces], surfaces: Surfaces, flow: 
         weighted = rows.T * SURFACE_TRUST * matches.weights**2
         hessian, gradient = weighted @ rows, weighted @ matches.errors
         if flow:
-            step, slopes = _tracked_step(poses[1], poses[0], state[-1], len(entries))
+            step, slopes = _tracked_step(poses[1], poses[0], state[-2:], len(entries))
             step_hessian, step_gradient = flow.cost(step, min(slack, sigmas[-1]))
             hessian += slopes.T @ step_hessian @ slopes
             gradient += slopes.T @ step_gradient
@@ -45,16 +45,17 @@ def correct(belief: PoseFilter, kept: list[Surfaces], surfaces: Surfaces, flow: 
 
 
 def _choose_partners(shared: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    """The previous keyframe, then the oldest ones that saw the same: they have drifted least."""
+    """The previous keyframe, then others that saw the same, spread out in time from the oldest."""
     enough = (shared >= max(MIN_SHARED_CELLS, shared.max() / 4)) & (sigmas < MAX_SLACK)
-    return np.append(len(shared) - 1, np.flatnonzero(enough[:-1])[: MAX_PARTNERS - 1])
+    older = np.flatnonzero(enough[:-1])
+    return np.append(len(shared) - 1, older[:: len(older) // MAX_PARTNERS + 1])
 
 
 def _tracked_step(
-    previous: np.ndarray, pose: np.ndarray, turn_scale: float, size: int
+    previous: np.ndarray, pose: np.ndarray, scales: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The step as tracks see it, and its slopes in the entries: this pose, the previous, ..., the scale."""
+    """The step as tracks see it, and its slopes in the entries: this pose, the previous, ..., the scales."""
     step, slopes = se2.between(previous, pose), np.zeros((3, size))
     slopes[:, :6] = np.roll(se2.between_jacobian(previous, pose), 3, axis=1)
-    slopes[2, -1] = step[2]
-    return step * [1, 1, 1 + turn_scale], slopes
+    slopes[:2, -2], slopes[2, -1] = step[:2], step[2]
+    return step * (1 + scales[[0, 0, 1]]), slopes

@@ -10,8 +10,9 @@ from gmc_ros.localization.parallax import ERROR, STEP, Parallax, guess_depths
 from gmc_ros.perception import corners
 from gmc_ros.perception.floor_edge import FloorEdge
 
-MIN_TRACKS = 6
-BEST_DEPTH_SIGMA = 0.02  # relative; depths share the errors of the steps that they came from
+MIN_TRACKS = 15
+MIN_BASELINE = 0.08
+BEST_DEPTH_SIGMA = 0.03  # relative; depths share the errors of the steps that they came from
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ class Flow:
     def survivors(self, step: np.ndarray) -> Tracks:
         """Those that agree with the step, with what it revealed of their depths."""
         rows, by_depth, ratios = self.parallax.linearize(step[None])
-        inverse_depths, variances = self.parallax.refined_depths(rows, by_depth)
+        # In a turn, an error in the angle would pass for depth, and then confirm itself at the next step.
+        revealing = np.hypot(step[0], step[1]) > MIN_BASELINE
+        inverse_depths, variances = self.parallax.refined_depths(rows, by_depth * revealing)
         misses = np.sum(self.parallax.whitened(rows, by_depth)[..., ERROR] ** 2, axis=1)
         kept = (misses < 16) & (inverse_depths > 0) & (ratios > 0.2)
         inverse_depths, variances = inverse_depths[kept] / ratios[kept], variances[kept] / ratios[kept] ** 4

@@ -42,11 +42,20 @@ class Witnesses:
     def bar(self, step: np.ndarray, kept: list[Surfaces], belief: PoseFilter) -> bool:
         """Whether the step leads into a mapped wall, with no floor in sight to say that it has gone.
 
-        A robot that pushes against a wall is too close to it to see anything else.
+        A camera that is pushed against a wall is too close to see anything of it; a laser is not.
         """
         ahead = np.abs(self.view.far[:, 1] - self.view.origin[1]) < BODY_RADIUS
         free = np.linalg.norm(self.view.far - self.view.near, axis=1)[ahead]
-        if step[0] < abs(step[2]) / 2 or not ahead.any() or np.median(free) > BODY_RADIUS:
+        if (
+            not (self.view.blind_radius and ahead.any())
+            or step[0] < abs(step[2]) / 2
+            or np.median(free) > BODY_RADIUS
+        ):
+            return False
+        if (
+            self.flow
+            and np.sum(self.flow.explained_by(step) & ~self.flow.explained_by(0 * step)) >= MIN_WITNESSES
+        ):
             return False
         walls = Surfaces.join(kept)
         points, normals = place(walls, se2.between(belief.poses[-1], belief.poses[1:]))

@@ -5,9 +5,9 @@ from functools import partial
 import cv2
 import numpy as np
 
-MAX_CORNERS = 80
-CORNER_SPACING = 12
-MIN_CORNER_STRENGTH = 3e-4
+MAX_CORNERS, STRIPS = 140, 7
+CORNER_SPACING = 10
+MIN_CORNER_STRENGTH = 1e-4
 BORDER = 8
 WINDOW = (15, 15)
 MAX_ROUND_TRIP = 0.5  # pixels by which following a corner there and back may miss it
@@ -29,13 +29,14 @@ def find_corners(image: np.ndarray, taken: np.ndarray) -> np.ndarray:
     mask[BORDER:-BORDER, BORDER:-BORDER] = 1
     for column, row in taken.astype(int).tolist():
         cv2.circle(mask, (column, row), CORNER_SPACING, 0, cv2.FILLED)
-    wanted = max(MAX_CORNERS - len(taken), 1)
-    corners, strength = cv2.goodFeaturesToTrackWithQuality(
-        image, wanted, 0.01, CORNER_SPACING, mask, blockSize=7
-    )
+    corners, strength = cv2.goodFeaturesToTrackWithQuality(image, 0, 0.005, CORNER_SPACING, mask, blockSize=7)
     if corners is None:
         return np.zeros((0, 2))
-    return corners.reshape(-1, 2)[strength.ravel() > MIN_CORNER_STRENGTH].astype(float)
+    corners = np.concatenate([taken, corners.reshape(-1, 2)[strength.ravel() > MIN_CORNER_STRENGTH]])
+    # Each strip of the image has its share, so that one patterned thing, which may move, cannot take all.
+    strips = (corners[:, 0] * STRIPS // image.shape[1]).astype(int)
+    rank = np.cumsum(np.eye(STRIPS, dtype=int)[strips], axis=0)[np.arange(len(strips)), strips]
+    return corners[len(taken) :][rank[len(taken) :] <= MAX_CORNERS // STRIPS]
 
 
 def precisions(image: np.ndarray, corners: np.ndarray) -> np.ndarray:

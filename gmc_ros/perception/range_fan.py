@@ -8,6 +8,7 @@ from gmc_ros.geometry.camera import Camera
 from gmc_ros.perception.view import LocalView
 
 MAX_LASER_RANGE = 20.0
+INDEPENDENT_BEAMS = 20.0
 MAX_DEPTH = 5.0
 DEPTH_COLUMNS = 160
 OBSTACLE_HEIGHTS = (0.05, 0.65)
@@ -29,7 +30,12 @@ class RangeFan(LocalView):
         lengths = np.minimum(np.nan_to_num(ranges), MAX_LASER_RANGE)
         far = origin + lengths[:, None] * directions
         return cls(
-            origin, np.tile(origin, (len(far), 1)), far, ranges < MAX_LASER_RANGE, 0.01 + lengths / 500
+            origin,
+            np.tile(origin, (len(far), 1)),
+            far,
+            ranges < MAX_LASER_RANGE,
+            0.01 + lengths / 500,
+            independent_rays=INDEPENDENT_BEAMS,
         )
 
     @classmethod

@@ -24,6 +24,7 @@ class Surfaces:
     points: np.ndarray
     normals: np.ndarray  # pointing to the side that was seen
     sigmas: np.ndarray  # along the normal
+    independent: np.ndarray  # how many points its keyframe counts as
     tilt_slopes: np.ndarray  # how the points move per radian of camera tilt
 
     @classmethod
@@ -31,13 +32,16 @@ class Surfaces:
         """`tilted` is the same view with TILT_STEP more tilt, for those who want the slopes."""
         rays, normals, sigmas = _flat_patches(view)
         slopes = ((tilted or view).far[rays] - view.far[rays]) / TILT_STEP
-        return cls(np.zeros(len(rays), int), view.far[rays].astype(float), normals, sigmas, slopes)
+        independent = np.full(len(rays), view.independent_rays)
+        return cls(
+            np.zeros(len(rays), int), view.far[rays].astype(float), normals, sigmas, independent, slopes
+        )
 
     @classmethod
     def join(cls, each: list["Surfaces"]) -> "Surfaces":
         """One keyframe from each, numbered in this order."""
         owners = np.repeat(np.arange(len(each)), [len(one.points) for one in each])
-        members = ((one.points, one.normals, one.sigmas, one.tilt_slopes) for one in each)
+        members = ((one.points, one.normals, one.sigmas, one.independent, one.tilt_slopes) for one in each)
         return cls(owners, *map(np.concatenate, zip(*members, strict=True)))
 
     def tilted(self, change: float) -> "Surfaces":

@@ -15,6 +15,8 @@ class LocalView:
     hit: np.ndarray  # (n,) whether an obstacle begins at `far`
     sigma: np.ndarray  # (n,) standard deviation of `far` along the ray
     blind_radius: float = 0.0  # the sensor cannot see the floor nearer to the robot than this
+    # Neighbouring rays share their errors, so two views agreeing counts as this many independent points.
+    independent_rays: float = 4.0
 
     def turned(self, yaw: float) -> "LocalView":
         """As seen by a sensor that looks further left."""
