@@ -16,7 +16,7 @@ from gmc_ros.localization.registration import register
 from gmc_ros.perception.surfaces import Surfaces
 from sim_bridge.walks import Walk
 
-UPDATES, BATCH = 600, 48
+UPDATES, BATCH = 1200, 64
 MAX_TRIPS = 40  # labelled, these are plenty
 STEP_SIGMAS = np.array([0.03, 0.03, 0.02])  # how far a match may move a step that it barely constrains
 

@@ -76,19 +76,19 @@ def tracked(trip: Walk) -> Walk:
 
 
 def train(data: Datasets, training: Training) -> tuple[Adaptation, float]:
-    """The result, and the seconds that fitting took once perception was done."""
+    """The result, and the CPU seconds that fitting took once perception was done."""
 
     def fit() -> bytes:
         trips = gather_trips(data, training)
         records = [(tracked(trip) if training.method == "fast" else trip).record for trip in trips]
-        began = time.perf_counter()
+        began = time.process_time()
         if training.method == "fast":
             adaptation = adapt(records)
         elif training.method == "paper":
             adaptation = adapt_as_paper(records, METHODS["paper"].untrained(), recipe=training.recipe)
         else:
             adaptation = Adaptation(BASELINES[training.method](trips), True, "")
-        seconds = np.float64(time.perf_counter() - began)
+        seconds = np.float64(time.process_time() - began)
         return seconds.tobytes() + encode_learned(Learned(Identity("base_link", "rgb"), adaptation, 0.0))
 
     stored = cached(data.cache / "fits", training, fit)
@@ -96,7 +96,7 @@ def train(data: Datasets, training: Training) -> tuple[Adaptation, float]:
 
 
 def score(data: Datasets, row: Row) -> dict[str, list]:
-    """For each walk: its errors over the first 50, 100, ... steps, and the map's; and the seconds of fitting."""
+    """Each walk's errors over its first 50, 100, ... steps and its map's error; each fit's seconds."""
     return json.loads(cached(data.cache / "scores", replace(row, label=""), partial(_score, data, row)))
 
 

@@ -35,8 +35,8 @@ def photo_scores(folder: Path) -> np.ndarray:
         mask = np.asarray(cv2.imread(str(folder / "floor" / f"{path.stem}.png"), cv2.IMREAD_GRAYSCALE))
         called = cv2.resize(floor_network().floor_probability(image), mask.shape[::-1]) > 0.5
         floor, other = mask > UNLABELLED, mask < UNLABELLED
-        union = max(np.sum(floor | (called & other)), 1)
-        scores.append([np.sum(called & floor) / union, np.sum(called & other) / max(other.sum(), 1)])
+        union = max(int(np.sum(floor | (called & other))), 1)
+        scores.append([np.sum(called & floor) / union, np.sum(called & other) / max(int(other.sum()), 1)])
     return np.mean(scores, axis=0)
 
 
@@ -48,9 +48,8 @@ def main(scene: str | None, photos: tuple[Path, ...]) -> None:
     if scene:
         rendered[Path(scene).name] = range_errors([open_world(scene)], 200)
     for name, errors in rendered.items():
-        click.echo(
-            f"{name}: median range error {1000 * np.median(errors):.0f} mm, {np.mean(errors < 0.1):.0%} within 10 cm"
-        )
+        median, close = 1000 * np.median(errors), np.mean(errors < 0.1)
+        click.echo(f"{name}: median range error {median:.0f} mm, {close:.0%} within 10 cm")
     for folder in photos:
         overlap, false = photo_scores(folder)
         click.echo(f"{folder.name}: floor IoU {overlap:.2f}, {false:.1%} of other pixels called floor")

@@ -1,5 +1,6 @@
 """The one pipeline behind live topics, bags and the simulator."""
 
+import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable
@@ -10,7 +11,8 @@ import numpy as np
 from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.localization.localizer import Localizer
-from gmc_ros.mapping.grid import Grid
+from gmc_ros.mapping.grid import Grid, Occupancy
+from gmc_ros.mapping.intruders import with_intruder
 from gmc_ros.perception.sensing import Frame
 from gmc_ros.perception.view import LocalView
 from gmc_ros.record import Keyframe, Record
@@ -47,11 +49,18 @@ class Pipeline:
         self.grid = Grid()
         self.view: LocalView | None = None
         self.view_stamp = -np.inf
+        self._view_pose = np.zeros(3)
+        self.tracking_seconds = 0.0  # about what a replay would take
         self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING_FRAMES)
 
     def estimate(self) -> tuple[np.ndarray, np.ndarray]:
         """The pose at the newest odometry message, and its covariance."""
         return self.localizer.estimate(self.record.stamps[-1])
+
+    def local_map(self, radius: float) -> Occupancy:
+        """The map to drive by, once there is a view."""
+        assert self.view is not None
+        return with_intruder(self.grid.around(self._view_pose, radius), self._view_pose, self.view)
 
     def add_odometry(self, stamp: float, pose: np.ndarray) -> bool:
         """Returns whether the pose was taken: one that is not newer than the last is not."""
@@ -74,7 +83,9 @@ class Pipeline:
     def add_keyframe(self, keyframe: Keyframe) -> None:
         """The step from perception to the map."""
         view = self.localizer.calibration.view(keyframe)
+        began = time.perf_counter()
         odometry_held, flow = self.localizer.add_keyframe(keyframe, view)
+        self.tracking_seconds += time.perf_counter() - began
         if not odometry_held or self._was_blind(keyframe.stamp):
             self.record.faults.append(keyframe.stamp)
         self.record.keyframes.append(replace(keyframe, flow=flow))
@@ -100,14 +111,18 @@ class Pipeline:
             return
         if (keyframe := frame.perceive()) is None:
             return
-        if is_keyframe:
+        view_of = self.localizer.calibration.view
+        # A sensor that is still starting up must not leave a standing robot without a record.
+        if is_keyframe or (
+            view_of(keyframe).sees_floor.any() > view_of(self.record.keyframes[-1]).sees_floor.any()
+        ):
             self.add_keyframe(keyframe)
         else:
-            self._draw(keyframe, self.localizer.calibration.view(keyframe), self.localizer.estimate(stamp)[0])
+            self._draw(keyframe, view_of(keyframe), self.localizer.estimate(stamp)[0])
 
     def _draw(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
         self.grid.insert(pose, view)
-        self.view, self.view_stamp = view, keyframe.stamp
+        self.view, self.view_stamp, self._view_pose = view, keyframe.stamp, pose
 
     def _has_moved(self, stamp: float) -> bool:
         if not self.record.keyframes:

@@ -56,7 +56,7 @@ def _nodes(context):
             # Idle BLAS threads spin, and the nodes' matrices are small.
             additional_env={"OMP_NUM_THREADS": "1"},
             output="screen",
-            sigterm_timeout="60",  # the mapper saves its results as it ends
+            sigterm_timeout="60" if name == "mapper" else "5",  # it saves its results as it ends
             on_exit=_end_launch if essential else None,
         )
 

@@ -15,7 +15,7 @@ arguments = [word.partition(":=")[::2] for word in sys.argv[1:]]
 for word, (name, _) in zip(sys.argv[1:], arguments, strict=True):
     if name not in names or ":=" not in word:
         sys.exit(f"error: '{word}' is not name:=value with one of these names: {', '.join(names)}")
-service = LaunchService(noninteractive=not sys.stdin.isatty())
+service = LaunchService(noninteractive=True)
 service.include_launch_description(
     LaunchDescription([IncludeLaunchDescription(source, launch_arguments=arguments)])
 )

@@ -27,8 +27,10 @@ MAX_VELOCITY = np.array([0.7, np.pi])
 
 
 class Sim(BaseNode):
+    node_name = "sim"
+
     def __init__(self) -> None:
-        super().__init__("sim")
+        super().__init__()
         self._sensor = self.parameter("sensor", "rgb")
         tilt, fov = np.radians([self.parameter("camera_tilt", 15.0), self.parameter("camera_fov", 69.0)])
         mount = camera_mount(self.parameter("camera_height", 0.55), tilt, ahead=0.09)

@@ -47,7 +47,7 @@ def drive_trips(
         pose, _ = pipeline.estimate()
         if pipeline.view and pipeline.view_stamp > looked:
             looked = pipeline.view_stamp
-            surroundings = Surroundings(pipeline.grid.around(pose, RADIUS), start, pipeline.view.blind_radius)
+            surroundings = Surroundings(pipeline.local_map(RADIUS), start, pipeline.view.blind_radius)
         robot.tick(*(trips.command(Situation(robot.time, pose, surroundings)) if surroundings else (0, 0)))
         if trips.completed > completed:
             yield pipeline.record.section(began, robot.time)

@@ -21,8 +21,10 @@ from sim_bridge.topics import TOPICS, TRUTH
 
 
 class Score(BaseNode):
+    node_name = "score"
+
     def __init__(self) -> None:
-        super().__init__("score")
+        super().__init__()
         self._truth: list[np.ndarray] = []
         self._odometry: list[np.ndarray] = []
         self._progress = Progress("idle")

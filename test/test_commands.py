@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 
 import cv2
@@ -158,6 +159,21 @@ def test_invalid_odometry_is_dropped_and_counted(gmc, short, tmp_path):
     assert len(read_trajectory(tmp_path / "out/trajectory.tum")[0]) == len(indices) - 1
     (run,) = json.loads((tmp_path / "out/summary.json").read_text())["runs"]
     assert list(run["dropped_messages"].values()) == [1]
+
+
+def test_a_stray_stamp_and_a_huge_jump_in_odometry_leave_the_path_whole(gmc, short, tmp_path):
+    spoilt = deepcopy(short)
+    odometry = [message for _, topic, message in spoilt if topic == "odom"]
+    odometry[30].header = replace(odometry[30].header, stamp=replace(odometry[30].header.stamp, sec=10**9))
+    for message in odometry[80:]:
+        message.pose.pose.position.x += 5000
+    for name, published in (("clean", short), ("spoilt", spoilt)):
+        assert gmc("map", record(tmp_path / name, published), "-o", tmp_path / f"{name}_out") is None
+    clean, mended = (
+        read_trajectory(tmp_path / name / "trajectory.tum")[1] for name in ("clean_out", "spoilt_out")
+    )
+    assert len(mended) == len(clean) - 1
+    assert mended[-1] == pytest.approx(clean[-1], abs=0.04)
 
 
 def test_nothing_to_learn_is_a_result_and_is_never_overwritten(gmc, short, tmp_path, capsys):

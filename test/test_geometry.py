@@ -73,3 +73,8 @@ def test_the_frame_tree_measures_height_from_the_footprint_and_forgives_a_missin
     tree.add("robot/base_link", "camera", shifted(0.2, 0, 0.4))
     assert tree.mount("base_link", "camera")[:3, 3] == pytest.approx([0.2, 0, 0.5])
     assert tree.mount("base_link", "laser") is None
+
+    footprint_below = FrameTree()
+    footprint_below.add("base_link", "base_footprint", shifted(0, 0, -0.1))
+    footprint_below.add("base_link", "camera", shifted(0.2, 0, 0.4))
+    assert footprint_below.mount("base_link", "camera")[2, 3] == pytest.approx(0.5)

@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 
 import cv2
 import numpy as np
@@ -160,7 +161,7 @@ def test_a_real_robot_waits_to_be_started_and_remembers_its_calibration(probe, t
             probe.start_trips()
             probe.wait((tmp_path / "first/summary.json").exists)
             assert any(map(is_moving, commands)) and not is_moving(commands[-1])
-        remembered = load_calibration(tmp_path / "ros/gmc_ros/rosie/fast").adaptation
+        remembered = load_calibration(tmp_path / "ros/gmc_ros/rosie/scan-fast").adaptation
         assert remembered.adopted
 
         with running(*launch, f"output:={tmp_path / 'second'}"):
@@ -173,12 +174,17 @@ def test_ordinary_driving_teaches_too_and_can_be_rolled_back(probe, tmp_path):
     def calibration():
         return {entry.key: entry.value for entry in diagnostics[-1].status[0].values} if diagnostics else {}
 
+    def steer(pose):
+        if steering.is_set():
+            joystick.publish(circle)
+
     diagnostics = probe.listen(DiagnosticArray, "/diagnostics")
     poses = probe.listen(PoseWithCovarianceStamped, "/pose")
     joystick, circle = probe.node.create_publisher(Twist, "/cmd_vel", 1), Twist()
     circle.linear.x, circle.angular.z = 0.1, 0.5
-    probe.node.create_subscription(PoseWithCovarianceStamped, "/pose", lambda _: joystick.publish(circle), 1)
-    memory = tmp_path / "memory"
+    probe.node.create_subscription(PoseWithCovarianceStamped, "/pose", steer, 1)
+    memory, steering = tmp_path / "memory", Event()
+    steering.set()
     with (
         node("sim", sensor="scan", severity=2.0),
         node("mapper", sensor="scan", output=tmp_path / "out", memory=memory),
@@ -190,15 +196,17 @@ def test_ordinary_driving_teaches_too_and_can_be_rolled_back(probe, tmp_path):
             diagnostics[-1].status[0].message.startswith("Adopted")
             and "Left turns" in calibration()["learned"]
         )
-        assert load_calibration(memory / "fast").adaptation.calibration.parameters.any()
-        probe.wait(lambda: not probe.call("/mapper/rollback").success)
+        assert load_calibration(memory / "scan-fast").adaptation.calibration.parameters.any()
+        steering.clear()
+        probe.wait(lambda: probe.idle(1.5) or calibration()["waiting for the adapter"] == "False")
+        assert probe.call("/mapper/rollback").success
         probe.wait(lambda: calibration()["rolled back"] == "True" and not calibration()["learned"])
-        assert not load_calibration(memory / "fast").adaptation.calibration.parameters.any()
+        assert not load_calibration(memory / "scan-fast").adaptation.calibration.parameters.any()
     positions = np.array([[message.pose.pose.position.x, message.pose.pose.position.y] for message in poses])
     assert np.linalg.norm(np.diff(positions[len(poses) // 4 :], axis=0), axis=1).max() < 0.08
 
 
-@pytest.mark.parametrize("cause", ["cancel", "SIGINT", "SIGTERM", "mapper dies", "odometry stops"])
+@pytest.mark.parametrize("cause", ["cancel", "SIGINT", "SIGTERM", "SIGTSTP", "mapper dies", "odometry stops"])
 def test_the_last_command_is_zero_however_a_trip_ends(probe, tmp_path, cause):
     commands = probe.listen(Twist, "/cmd_vel")
     progress = probe.listen(DiagnosticArray, "/round_trip/progress", latched(100))
@@ -222,6 +230,22 @@ def test_the_last_command_is_zero_however_a_trip_ends(probe, tmp_path, cause):
         sent = len(commands)
         probe.idle(0.5)
         assert len(commands) == sent
+
+
+def test_killing_the_launch_stops_the_robot(probe, tmp_path):
+    commands = probe.listen(Twist, "/sim/cmd_vel")
+    with running(
+        ROOT / "scripts/demo", "sensor:=scan", "trips:=100", f"output:={tmp_path / 'out'}"
+    ) as launch:
+        probe.wait(lambda: sum(map(is_moving, commands)) > 30)
+        launch.kill()
+        probe.wait(
+            lambda: (
+                not any(namespace == "/sim" for _, namespace in probe.node.get_node_names_and_namespaces())
+            )
+        )
+    assert not is_moving(commands[-1])
+    assert (tmp_path / "out/map.yaml").exists()
 
 
 def test_it_refuses_to_start_without_a_robot(probe):

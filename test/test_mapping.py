@@ -1,3 +1,5 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from gmc_ros.localization.calibration import Calibration
 from gmc_ros.mapping.grid import FREE, OCCUPIED, UNKNOWN, Grid, Occupancy
 from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.sensing import Frame
-from gmc_ros.pipeline import Pipeline
+from gmc_ros.pipeline import Pipeline, replay
 from gmc_ros.record import Keyframe
 from gmc_ros.storage.maps import write_map
 
@@ -100,3 +102,11 @@ def test_new_weights_apply_from_the_present_pose_without_a_jump():
     pipeline.add_odometry(11, np.array([11.0, 0, 0]))
     assert_allclose(pipeline.estimate()[0], [10.9, 0, 0])
     assert pipeline.estimate()[1][1, 1] > spread > 0
+
+
+def test_a_sensor_that_starts_late_still_leaves_a_standing_robot_a_record():
+    pipeline = Pipeline()
+    for stamp, distance in enumerate([np.nan, np.nan, 2.02, 2.02]):
+        pipeline.add_odometry(stamp, np.zeros(3))
+        pipeline.add_frame(Frame(stamp, partial(Keyframe, stamp, wall(distance))))
+    assert cell(replay(pipeline.record, Calibration()).grid, 2.02, 0) == OCCUPIED

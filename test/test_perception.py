@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from experiments.floor_quality import range_errors
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera, camera_mount
 from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.perception.floor_network import WEIGHTS, shrink
 from gmc_ros.perception.range_fan import RangeFan
-from gmc_ros.perception.sensing import color_keyframe
 from sim_bridge.robot import LASER_ANGLES, LOCOBOT_CAMERA, open_world
 
 POSE = np.array([0.3, 0.2, 0.3])
@@ -60,12 +60,7 @@ def test_an_upside_down_laser_is_mirrored():
 
 
 def test_the_shipped_network_finds_the_floor_edge_in_unseen_houses():
-    rng, errors = np.random.default_rng(0), []
-    for world in map(open_world, ["210", "211", "212", "213"]):
-        for pose in (world.plan.random_pose(rng, 0.4) for _ in range(10)):
-            truth = true_view(world, pose, LOCOBOT_CAMERA)
-            seen = color_keyframe(0, world.color(pose, LOCOBOT_CAMERA), LOCOBOT_CAMERA).observation.view()
-            errors.extend(np.linalg.norm(seen.far - truth.far, axis=1)[truth.hit])
+    errors = range_errors([open_world(str(seed)) for seed in range(210, 218)], views_each=10)
     assert np.median(errors) < 0.01
     assert np.mean(np.array(errors) < 0.1) > 0.85
     assert WEIGHTS.stat().st_size < 20e6

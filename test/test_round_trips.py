@@ -6,9 +6,14 @@ from gmc_ros.behavior.round_trips import RoundTrips, Situation
 from gmc_ros.behavior.surroundings import Surroundings
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
+from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.head import LocalizationHead
 from gmc_ros.mapping.grid import FREE, OCCUPIED, UNKNOWN, Occupancy
+from gmc_ros.perception.floor_edge import FloorEdge
+from gmc_ros.pipeline import Pipeline
+from gmc_ros.record import Keyframe
 from gmc_ros.settings import Driving
-from sim_bridge.robot import Robot
+from sim_bridge.robot import LOCOBOT_CAMERA, Robot
 
 DRIVING = Driving(steps=30)
 
@@ -69,3 +74,24 @@ def test_trips_in_a_furnished_house_touch_nothing(house, drive, sensor):
     records = drive(robot, sensor, trips=2)
     assert robot.collisions == 0
     assert sum(record.twists()[:, 0].sum() for record in records) > 12
+
+
+def test_something_that_steps_in_close_before_the_camera_bars_the_way():
+    def run_ahead(pose, floor_rows):
+        floor = np.zeros((128, 160), np.float32)
+        floor[128 - floor_rows :] = 1
+        stamp = len(pipeline.record.stamps)
+        pipeline.add_odometry(stamp, np.array(pose, float))
+        pipeline.add_keyframe(Keyframe(stamp, FloorEdge.from_probability(floor, LOCOBOT_CAMERA)))
+        return Surroundings(pipeline.local_map(3.5), np.zeros(3), 1.1).safe_run(
+            np.array(pose), np.array(0.0), 0.18, 0.24
+        )
+
+    pipeline = Pipeline(Calibration(LocalizationHead()))
+    assert run_ahead([0, 0, 0], floor_rows=100) > 2
+    assert run_ahead([1, 0, 0], floor_rows=100) > 2
+    assert run_ahead([1.2, 0, 0], floor_rows=0) < 0.1
+
+
+def test_a_robot_mapped_inside_an_obstacle_gets_no_licence_to_drive_through_others():
+    assert surroundings(fence=1.0).safe_run(np.array([-1.0, 0]), np.array(0.0), 0.18, 0.24) < 2

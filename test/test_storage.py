@@ -88,7 +88,7 @@ def test_a_damaged_or_newer_calibration_is_refused_by_name():
 def test_a_calibration_serves_only_its_robot_and_its_sensor_part_only_that_sensor():
     with pytest.raises(GmcError, match="'base_link', not 'other'"):
         LEARNED.calibration_for(Identity("other", "rgb"), "mine")
-    for_laser = LEARNED.calibration_for(Identity("base_link", "scan"), "mine")
+    for_laser = LEARNED.calibration_for(Identity("locobot/base_footprint", "scan"), "mine")
     assert np.array_equal(for_laser.parameters, [*CALIBRATION.parameters[:9], 0, 0, 0])
 
 

@@ -22,4 +22,4 @@ def find_legs(poses: np.ndarray) -> tuple[slice, slice] | None:
     if length < MIN_LEG:
         return None
     first, last = np.searchsorted(travelled, travelled[turn] + [-length, length])
-    return slice(first, turn), slice(turn, last)
+    return (slice(first, turn), slice(turn, last)) if first < turn < last else None

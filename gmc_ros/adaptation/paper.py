@@ -18,7 +18,7 @@ from gmc_ros.record import Record
 
 MAX_HELD_OUT = 10
 ROUND = 100  # updates between validations
-AVERAGING = 0.01  # the validated head is a running average of the trained one
+AVERAGING = 0.005  # the validated head is a running average of the trained one
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Recipe:
     bce: bool = False
     learning_rate: float = 1e-4
     max_rounds: int = 80
-    patience: int = 5  # rounds without a better validation that make a plateau
+    patience: int = 4  # rounds without a better validation that make a plateau
 
 
 def adapt_as_paper(
@@ -94,7 +94,10 @@ def _train(
         if cost < lowest:
             best, lowest, stale = deepcopy(average), cost, 0
         if stale == recipe.patience:
-            break
+            if optimizer.param_groups[0]["lr"] < recipe.learning_rate:
+                break
+            # At the first plateau it goes on more gently, as the crops' gradients are noisy.
+            optimizer.param_groups[0]["lr"], stale = recipe.learning_rate / 4, 0
     return best
 
 

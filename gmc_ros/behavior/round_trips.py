@@ -133,7 +133,8 @@ class RoundTrips:
                 break
             self._check_progress(start, move)
             yield drive_along(heading - self.now.pose[2], self._driving)
-        return driven
+        # Beyond an overshoot, the excess is a correction of the pose and not ground to cover again.
+        return min(driven, 1.2 * move.distance)
 
     def _check_progress(self, start: Situation, move: Move) -> None:
         if self.now.stamp - start.stamp > move.time_limit(self._driving):

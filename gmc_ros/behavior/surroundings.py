@@ -47,9 +47,9 @@ class Surroundings:
         self, field: np.ndarray, position: np.ndarray, headings: np.ndarray, room: float
     ) -> np.ndarray:
         # A robot that is already too close may still move, so long as it comes no closer.
-        return field[self._cells_ahead(position, headings)] >= min(
-            room, field[self._occupancy.index(position)]
-        )
+        along, here = field[self._cells_ahead(position, headings)], field[self._occupancy.index(position)]
+        regained = np.maximum.accumulate(along, axis=-1) - 2 * RESOLUTION
+        return along >= np.clip(np.maximum(regained, here), 2 * RESOLUTION, room)
 
 
 def appeal(position: np.ndarray, headings: np.ndarray, runs: np.ndarray, visited: np.ndarray) -> np.ndarray:

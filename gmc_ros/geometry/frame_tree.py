@@ -27,6 +27,9 @@ class FrameTree:
             return None
         mount = np.linalg.inv(from_base[common]) @ from_sensor[common]
         # A base frame may sit at the axle; by REP-120 the footprint lies on the floor.
+        for frame, (parent, transform) in self._parents.items():
+            if frame.endswith("base_footprint") and parent == self.resolve(base):
+                mount[2, 3] -= transform[2, 3]
         for frame, pose in from_sensor.items():
             if frame.endswith("base_footprint"):
                 mount[2, 3] = pose[2, 3]

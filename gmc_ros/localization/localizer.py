@@ -10,6 +10,7 @@ from gmc_ros.localization import sighting
 from gmc_ros.localization.calibration import TILT, YAW, Calibration
 from gmc_ros.localization.filter import POSE, PoseFilter
 from gmc_ros.localization.head import LinearHead
+from gmc_ros.localization.jumps import MAX_CATCH_UP, is_jump
 from gmc_ros.localization.tracks import Tracks
 from gmc_ros.localization.witnesses import Witnesses
 from gmc_ros.perception.corners import texture
@@ -20,9 +21,6 @@ from gmc_ros.record import Keyframe, Record
 
 MAX_KEPT, RECENT = 60, 6  # keyframes that new ones are matched against
 MAX_PENDING = 400  # odometry messages that the filter trails by, so that late frames can still be placed
-# Odometry that moves both this far and this fast in one message may have been reset.
-JUMP_SIZE, JUMP_SPEED = np.array([0.3, 0.3, 0.6]), np.array([2.5, 2.5, 5.0])
-MAX_CATCH_UP = 5.0  # metres; no stall of odometry hides more
 CAUTION = 2.5  # views of one place share errors that the filter takes for independent
 MIN_SLIP = 0.05  # metres, or radians
 SLIP_SIGMAS, RESET_SIGMAS = np.array([0.02, 0.02, 0.002]), np.array([0.02, 0.02, 0.03])
@@ -64,12 +62,12 @@ class Localizer:
     def add_keyframe(self, keyframe: Keyframe, view: LocalView) -> Verdict:
         stamp = max(keyframe.stamp + self.calibration.time_offset, self.stamp)
         twists, jumps = self._pending(stamp)
-        surfaces, verdict = Surfaces.of(view), Verdict(True, keyframe.flow)
+        surfaces = Surfaces.of(view)
         # Other heads are compared as their authors use them: alone.
         if isinstance(self.calibration.head, LinearHead):
             verdict = self._look(keyframe, view, surfaces, twists, jumps)
         else:
-            self._apply_head(view, twists)
+            verdict = Verdict(self._apply_head(view, surfaces, twists, jumps), keyframe.flow)
         self.stamp, self._view = stamp, view
         self._keep(surfaces)
         return verdict
@@ -94,17 +92,23 @@ class Localizer:
     def _pending(self, stamp: float) -> tuple[np.ndarray, np.ndarray]:
         """The twists that the filter has yet to take in, and which of them are jumps."""
         twists, wholes, durations = self._record.twists_between(self.stamp, stamp)
-        return twists, np.any(np.abs(wholes) > np.maximum(JUMP_SIZE, JUMP_SPEED * durations[:, None]), axis=1)
+        return twists, is_jump(wholes, durations)
 
     def _step(self, twists: np.ndarray) -> np.ndarray:
         return se2.between(self._filter.poses[-1], self._filter.predict(twists, self.calibration.head)[0])
 
-    def _apply_head(self, view: LocalView, twists: np.ndarray) -> None:
-        self._filter.advance(twists, self.calibration.head)
+    def _apply_head(self, view: LocalView, surfaces: Surfaces, twists: np.ndarray, jumps: np.ndarray) -> bool:
+        held = True
+        if self._kept and jumps.any():
+            previous = next(reversed(self._kept.values()))
+            held = self._advance_as_witnessed(Witnesses(view, previous, surfaces, None), twists, jumps)
+        else:
+            self._filter.advance(twists[~jumps], self.calibration.head)
         if self._view:
             step = self._step(twists[:0])
             step += self.calibration.head.residuals(step[None], [self._view, view])[0]
             self._filter.poses[0] = se2.compose(self._filter.poses[-1], step)
+        return held
 
     def _look(
         self, keyframe: Keyframe, view: LocalView, surfaces: Surfaces, twists: np.ndarray, jumps: np.ndarray

@@ -16,8 +16,10 @@ from gmc_ros.storage.formats import Learned, decode_learned, decode_trip, encode
 
 
 class Adapter(BaseNode):
+    node_name = "adapter"
+
     def __init__(self) -> None:
-        super().__init__("adapter")
+        super().__init__()
         torch.set_num_threads(1)  # the other cores stay with the mapper
         self._device = choose_device(self.parameter("device", "auto"))
         self._trips: deque[Record] = deque(maxlen=KEPT_TRIPS)
@@ -33,7 +35,7 @@ class Adapter(BaseNode):
     def _on_start(self, message: UInt8MultiArray) -> None:
         """The calibration that the mapper began with. Its head says which method to use."""
         if self._start:
-            self._trips.clear()  # they came from the mapper before this one
+            self._trips.clear()  # they were rolled back, or came from the mapper before this one
         self._start = decode_learned(bytes(message.data), "the mapper's calibration")
 
     def _on_trip(self, message: UInt8MultiArray) -> None:

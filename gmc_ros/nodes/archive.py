@@ -18,7 +18,7 @@ from gmc_ros.storage.formats import Learned
 from gmc_ros.storage.results import MAP_FILES, REPORT_FILES, write_map_files, write_report_files
 from gmc_ros.storage.run import Run
 
-MAX_REPLAY = 1500  # keyframes; a longer run is saved as it was tracked live, so that saving stays quick
+MAX_REPLAY_SECONDS = 15.0  # the mapper stands still for a replay; a longer run is saved as it was tracked
 
 
 class Archive:
@@ -47,7 +47,8 @@ class Archive:
 
     def _write(self, learned: Learned) -> None:
         pipeline, calibration = self._feed.pipeline, learned.adaptation.calibration
-        if learned is not self._at_launch and len(pipeline.record.keyframes) <= MAX_REPLAY:
+        worth_it = learned is not self._at_launch and pipeline.tracking_seconds < MAX_REPLAY_SECONDS
+        if worth_it and not self._keeper.is_on_a_trip:
             pipeline = replay(pipeline.record, calibration)
         run = Run("Live run", pipeline.record, calibration, pipeline.localizer.path(), self._feed.dropped)
         with staged(self._folder) as folder:

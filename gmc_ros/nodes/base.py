@@ -1,11 +1,12 @@
 """What every node shares: its settings, its timers, and an orderly end on a signal."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, ClassVar
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -27,9 +28,12 @@ def latched(depth: int = 1) -> QoSProfile:
 
 class BaseNode(Node):
     finished = Event()  # a process runs one node
+    end_signals: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    node_name: ClassVar[str]
+
+    def __init__(self) -> None:
+        super().__init__(self.node_name)
         self.log = self.get_logger()
 
     def parameter(self, name: str, default: Any) -> Any:
@@ -56,17 +60,19 @@ def sensor_qos(settings: RobotSettings, depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, reliability=reliability)
 
 
-def run(make_node: Callable[[], BaseNode]) -> None:
+def run(node_type: type[BaseNode]) -> None:
     # rclpy's own handlers would close the context before a node could stop the robot or save.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    parent = os.getppid()
+    for number in node_type.end_signals:
         signal.signal(number, lambda number, frame: BaseNode.finished.set())
     try:
-        node = make_node()
+        node = node_type()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
-            while not node.finished.is_set():
+            # A launch that is killed tells its nodes nothing.
+            while not node.finished.is_set() and os.getppid() == parent:
                 node.spin(executor)
         finally:
             node.finished.set()

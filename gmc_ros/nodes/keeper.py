@@ -1,6 +1,5 @@
 """The mapper's side of adaptation: sends out trips, and swaps, keeps and rolls back calibrations."""
 
-from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,6 @@ from gmc_ros.storage.files import staged
 from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned, encode_trip
 
 ORDINARY_STRETCH = 150  # keyframes of driving outside round trips that make a trip's worth
-KEPT_CALIBRATIONS = 10
 
 
 class Keeper:
@@ -32,9 +30,9 @@ class Keeper:
         if self._method not in METHODS:
             raise GmcError(f"method is '{self._method}': choose {' or '.join(METHODS)}")
         memory = node.parameter("memory", "")
-        self._memory = Path(memory).expanduser() / self._method if memory else None
+        self._memory = Path(memory).expanduser() / f"{feed.sensor}-{self._method}" if memory else None
         self._start = self._recall()
-        self._adopted: deque[Learned] = deque(maxlen=KEPT_CALIBRATIONS)
+        self.current = self._start
         self._pipeline.recalibrate(self._start.adaptation.calibration)
 
         self.progress = Progress("idle")
@@ -44,8 +42,8 @@ class Keeper:
         self._trips = node.create_publisher(UInt8MultiArray, "trips", latched(KEPT_TRIPS))
         self._enough = node.create_publisher(Empty, "calibration/enough", 1)
         self._diagnostics = node.create_publisher(DiagnosticArray, "diagnostics", 1)
-        start = node.create_publisher(UInt8MultiArray, "calibration/start", latched())
-        start.publish(bytes_message(encode_learned(self._start)))
+        self._starts = node.create_publisher(UInt8MultiArray, "calibration/start", latched())
+        self._starts.publish(bytes_message(encode_learned(self._start)))
         node.create_subscription(DiagnosticArray, "round_trip/progress", self._on_progress, latched(100))
         node.create_subscription(UInt8MultiArray, "calibration", self._on_calibration, latched())
         node.create_service(Trigger, "~/rollback", self._on_rollback)
@@ -53,8 +51,8 @@ class Keeper:
         node.every(1.0, self._report)
 
     @property
-    def current(self) -> Learned:
-        return self._adopted[-1] if self._adopted else self._start
+    def is_on_a_trip(self) -> bool:
+        return self._trip_began is not None
 
     @property
     def is_answered(self) -> bool:
@@ -81,7 +79,7 @@ class Keeper:
             elif trip.keyframes:
                 self._send(trip)
         if self.progress.phase == "outward" and before.phase != "outward":
-            self._trip_began, self._rolled_back = stamp, False
+            self._trip_began = stamp
         elif self.progress.phase in ("finished", "stopped"):
             self._trip_began, self._sent_keyframes = None, len(self._pipeline.record.keyframes)
 
@@ -108,22 +106,24 @@ class Keeper:
         if learned.identity != self.identity or not self._first_sent <= learned.until <= self._last_sent:
             return
         self._answered = learned.until
-        if not self._rolled_back:
-            self._adopted.append(learned)
-            self._apply()
-            if learned.adaptation.enough:
-                self._enough.publish(Empty())
+        self._rolled_back = False
+        self._apply(learned)
+        if learned.adaptation.enough:
+            self._enough.publish(Empty())
 
     def _on_rollback(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if not self._adopted:
+        """Each fit builds on all trips since the launch, so it is those that are undone."""
+        if self.current is self._start:
             return Trigger.Response(success=False, message="The calibration is still the one from the launch")
-        self._adopted.pop()
-        self._rolled_back = True
-        self._apply()
-        return Trigger.Response(success=True, message="Rolled back; learning waits for the next round trip")
+        self._first_sent, self._answered, self._rolled_back = np.inf, self._last_sent, True
+        self._starts.publish(bytes_message(encode_learned(self._start)))
+        self._apply(self._start)
+        return Trigger.Response(
+            success=True, message="Back at the launch's calibration; learning starts afresh"
+        )
 
-    def _apply(self) -> None:
-        adaptation = self.current.adaptation
+    def _apply(self, learned: Learned) -> None:
+        self.current, adaptation = learned, learned.adaptation
         self._pipeline.recalibrate(adaptation.calibration)
         self._log.info(" ".join([adaptation.verdict, *explain(adaptation.calibration)[:3]]))
         if self._memory:

@@ -30,8 +30,10 @@ MAX_PATH_POSES = 500
 
 
 class Mapper(BaseNode):
+    node_name = "mapper"
+
     def __init__(self) -> None:
-        super().__init__("mapper")
+        super().__init__()
         torch.set_num_threads(1)  # the robot's other cores run its drivers
         settings = self.robot_settings()
         sensor = self.parameter("sensor", "rgb")
@@ -96,7 +98,7 @@ class Mapper(BaseNode):
         if pipeline.view and pipeline.view_stamp > self._local_stamp:
             self._local_stamp = pipeline.view_stamp
             self._blind_radius.publish(Float32(data=pipeline.view.blind_radius))
-            nearby = pipeline.grid.around(pipeline.estimate()[0], RADIUS)
+            nearby = pipeline.local_map(RADIUS)
             self._local_map.publish(
                 conversions.grid_message(header(self._local_stamp, self._frames.map), nearby)
             )

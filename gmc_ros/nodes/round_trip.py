@@ -1,5 +1,6 @@
 """The round_trip node: drives round trips when asked, and stops the robot whenever it should not move."""
 
+import signal
 import time
 from collections import OrderedDict
 from dataclasses import replace
@@ -17,6 +18,7 @@ from gmc_ros.behavior.round_trips import RoundTrips, Situation
 from gmc_ros.behavior.surroundings import Surroundings
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
+from gmc_ros.localization.jumps import is_jump
 from gmc_ros.nodes.base import BaseNode, latched, sensor_qos
 from gmc_ros.nodes.conversions import Progress, header, occupancy_of
 from gmc_ros.storage.messages import planar_pose, stamp_of
@@ -31,8 +33,12 @@ STOP_REPEATS = 5  # a base may subscribe best effort, and hold the last command 
 
 
 class RoundTrip(BaseNode):
+    node_name = "round_trip"
+    # Suspended, it would leave a base driving on its last command.
+    end_signals = (*BaseNode.end_signals, signal.SIGTSTP)
+
     def __init__(self) -> None:
-        super().__init__("round_trip")
+        super().__init__()
         self._settings = settings = self.robot_settings()
         self._count = self.parameter("trips", 0)
         if self._count < 0:
@@ -78,6 +84,8 @@ class RoundTrip(BaseNode):
         if pose is None or stamp <= self._stamp:
             return
         pose[2] = self._odometry[2] + se2.wrap(pose[2] - self._odometry[2])
+        if self._trips and is_jump(pose - self._odometry, np.array(stamp - self._stamp)):
+            self._stop("odometry jumped: was it reset?")
         self._stamp, self._heard_at, self._odometry = stamp, time.monotonic(), pose
         self._recent[stamp] = pose
         if len(self._recent) > RECENT_POSES:

@@ -18,6 +18,10 @@ class LocalView:
     # Neighbouring rays share their errors, so two views agreeing counts as this many independent points.
     independent_rays: float = 4.0
 
+    @property
+    def sees_floor(self) -> np.ndarray:
+        return np.any(self.far != self.near, axis=1)
+
     def turned(self, yaw: float) -> "LocalView":
         """As seen by a sensor that looks further left."""
         if not yaw:

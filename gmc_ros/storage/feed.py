@@ -16,6 +16,8 @@ from gmc_ros.settings import Sensor
 from gmc_ros.storage import messages
 from gmc_ros.storage.messages import Message, frame_name, stamp_of
 
+MAX_LEAP = 30.0  # seconds
+
 
 def camera_info_topic(image_topic: str) -> str:
     """By image_transport's convention: beside the image, whichever transport carries that."""
@@ -38,6 +40,7 @@ class Feed:
         self.dropped: Counter[str] = Counter()
         self.frame_stamp: float | None = None
         self._warn = warn
+        self._odometry_stamp = 0.0
         self._camera_info: Message = None
 
     def on_transforms(self, message: Message) -> None:
@@ -54,6 +57,8 @@ class Feed:
             self._drop(
                 "an odometry pose is NaN, uninitialised or without a rotation: check the base's driver"
             )
+        elif self._leaps(stamp_of(message)):
+            self._drop("an odometry stamp leaps far ahead of the others: check the base's clock")
         elif self.pipeline.add_odometry(stamp_of(message), pose):
             return True
         else:
@@ -75,6 +80,11 @@ class Feed:
         return (
             f"the last stamps of {self.topic} and the odometry are {gap:+.1f} s apart: synchronise the clocks"
         )
+
+    def _leaps(self, stamp: float) -> bool:
+        """One stamp far in the future would shut out all later ones, so a leap counts once it is repeated."""
+        stamps, before, self._odometry_stamp = self.pipeline.record.stamps, self._odometry_stamp, stamp
+        return bool(stamps) and min(stamp - stamps[-1], abs(stamp - before)) > MAX_LEAP
 
     def _perceive(self, stamp: float, message: Message) -> Keyframe | None:
         try:

@@ -40,13 +40,19 @@ class Learned:
 
     def calibration_for(self, identity: Identity, source: str) -> Calibration:
         """The wheels' part serves any sensor of the same robot; the sensor's part only its own."""
-        if identity.base_frame != self.identity.base_frame:
+        if not _same_base(identity.base_frame, self.identity.base_frame):
             raise GmcError(
                 f"{source} is for a robot with base frame '{self.identity.base_frame}',"
                 f" not '{identity.base_frame}': adapt this robot on its own"
             )
         calibration = self.adaptation.calibration
         return calibration if identity.sensor == self.identity.sensor else Calibration(calibration.head)
+
+
+def _same_base(*frames: str) -> bool:
+    """Headers often lack TF's prefix, and the footprint is the base seen from above."""
+    short, long = sorted((frame.replace("base_footprint", "base_link") for frame in frames), key=len)
+    return f"/{long}".endswith(f"/{short}")
 
 
 def encode_learned(learned: Learned) -> bytes:

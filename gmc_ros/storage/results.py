@@ -21,7 +21,9 @@ def write_map_files(folder: Path, run: Run) -> None:
     stamps, path = np.array(run.record.stamps), run.after.path
     write_map(folder, run.after.occupancy)
     write_trajectory(folder / "trajectory.tum", stamps, path)
-    write_trajectory(folder / "odometry.tum", stamps, se2.compose(run.record.odometry[0], run.head_path))
+    write_trajectory(
+        folder / "odometry.tum", stamps, se2.compose(run.record.odometry[0], run.calibration.path(run.record))
+    )
 
 
 def write_report_files(folder: Path, runs: list[Run], identity: Identity, verdict: str) -> None:

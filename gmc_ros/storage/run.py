@@ -1,11 +1,13 @@
 """A finished run, drawn with and without a calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.jumps import is_jump
 from gmc_ros.mapping.grid import Occupancy
 from gmc_ros.pipeline import draw_map
 from gmc_ros.record import Record
@@ -18,6 +20,15 @@ class Estimate:
     record: Record
     calibration: Calibration
     path: np.ndarray
+
+    @classmethod
+    def untracked(cls, record: Record, calibration: Calibration) -> "Estimate":
+        """By the head alone, less the odometry's resets, which would tear the picture apart."""
+        twists, stamps = record.twists(), record.keyframe_stamps
+        doubted = np.isin(np.searchsorted(stamps, record.stamps[1:]), np.searchsorted(stamps, record.faults))
+        twists[doubted & is_jump(twists, np.diff(record.stamps))] = 0
+        mended = replace(record, odometry=list(se2.integrate(twists)))
+        return cls(record, calibration, calibration.path(mended))
 
     @cached_property
     def keyframe_poses(self) -> np.ndarray:
@@ -37,19 +48,15 @@ class Run:
     dropped: dict[str, int]  # messages, by reason
 
     @cached_property
-    def head_path(self) -> np.ndarray:
-        return self.calibration.path(self.record)
-
-    @cached_property
     def after(self) -> Estimate:
-        return Estimate(
-            self.record, self.calibration, self.head_path if self.tracked is None else self.tracked
-        )
+        if self.tracked is None:
+            return Estimate.untracked(self.record, self.calibration)
+        return Estimate(self.record, self.calibration, self.tracked)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         """By title."""
-        raw, calibrated = Calibration(), self.calibration.parameters.any()
+        calibrated = self.calibration.parameters.any()
         gains = [
             word
             for word, holds in (("calibrated", calibrated), ("tracked", self.tracked is not None))
@@ -57,5 +64,5 @@ class Run:
         ]
         if not gains:
             return {"Raw odometry": self.after}
-        before = Estimate(self.record, raw, raw.path(self.record))
+        before = Estimate.untracked(self.record, Calibration())
         return {"Before: raw odometry": before, f"After: {' and '.join(gains)}": self.after}
