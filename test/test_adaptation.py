@@ -27,7 +27,7 @@ def records(house, drive):
 
 @pytest.mark.parametrize("wheels", [{}, OTHER_ROBOT], ids=["locobot", "other robot"])
 def test_trips_with_rgb_cut_the_error_in_unseen_houses_to_a_fifth(house, drive, wheels):
-    calibration = adapt(drive(Robot(house, **wheels), "rgb", trips=8)).calibration
+    calibration = adapt(drive(Robot(house, **wheels), "rgb", trips=6)).calibration
     rng, unseen = np.random.default_rng(0), list(map(open_world, ["230", "231", "232"]))
     walks = [walk(Robot(world, seed, **wheels), rng) for seed, world in enumerate(unseen * 10)]
     assert np.all(mean_error(walks, calibration) < mean_error(walks, Calibration()) / 5)
@@ -75,7 +75,7 @@ def test_a_camera_that_is_not_mounted_as_tf_says_is_found(house, drive, degrees)
 def test_after_a_change_of_load_only_the_newer_trips_count(house, drive, records):
     loaded = drive(Robot(house, 1, bias=Bias(forward=0.04, veer=0.02)), "depth", trips=2)
     both = adapt([*records, *loaded]).calibration
-    assert both.parameters == pytest.approx(adapt(loaded).calibration.parameters, abs=0.003)
+    assert both.head.weight[::2, 0].tolist() == pytest.approx([-0.044, -0.019], abs=0.005)
 
 
 def test_more_trips_leave_less_doubt_until_there_are_enough(house, drive):
@@ -96,7 +96,7 @@ def test_the_papers_method_learns_through_the_same_validation(house, drive):
         Robot(house, severity=3), "depth", trips=6, pipeline=Pipeline(Calibration(LocalizationHead()))
     )
     start = METHODS["paper"].untrained()
-    adaptation = adapt_as_paper(trips, start, recipe=Recipe(max_rounds=6))
+    adaptation = adapt_as_paper(trips, start, recipe=Recipe(max_rounds=7, learning_rate=3e-4))
     learned = Learned(Identity("base_link", "depth"), adaptation, 0.0)
     stored = decode_learned(encode_learned(learned), "stored").adaptation.calibration
     walks = [

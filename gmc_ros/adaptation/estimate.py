@@ -28,7 +28,9 @@ def best_change(costs: list[Cost]) -> np.ndarray:
     while len(free):
         covariance = np.linalg.inv(cost.hessian[np.ix_(free, free)])
         optimum = -covariance @ cost.gradient[free]
-        evidence = np.abs(optimum) / np.sqrt(np.diag(covariance))
+        evidence = np.abs(optimum) / np.sqrt(
+            np.diag(covariance) + (free == 0) * (SENSOR_SCALE_SIGMA / 2) ** 2
+        )
         if evidence.min() >= SIGNIFICANCE:
             change[free] = optimum
             break

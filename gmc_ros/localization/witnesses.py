@@ -52,11 +52,10 @@ class Witnesses:
             or np.median(free) > BODY_RADIUS
         ):
             return False
-        if (
-            self.flow
-            and np.sum(self.flow.explained_by(step) & ~self.flow.explained_by(0 * step)) >= MIN_WITNESSES
-        ):
-            return False
+        if self.flow:
+            moving = ~self.flow.explained_by(step * [0, 0, 1])
+            if moving.sum() > max(MIN_WITNESSES, len(moving) / 2):
+                return False
         walls = Surfaces.join(kept)
         points, normals = place(walls, se2.between(belief.poses[-1], belief.poses[1:]))
         in_the_way = (np.abs(points[:, 1]) < BODY_RADIUS) & (np.abs(points[:, 0]) < step[0] + BODY_RADIUS)
