@@ -23,13 +23,14 @@ ROS_WHEEL_SHA256 = "34910c880e452528f5771e0f31673b08703e522f2d09cdb173216be7cd89
 ROS_IN_WHEEL = "isaacsim/exts/isaacsim.ros2.core/jazzy"
 ROS_NEEDS = ["argcomplete", "catkin_pkg", "importlib_metadata", "lark", "psutil", "setuptools", "typeguard"]
 CREATE_PYTHON = """
-import asyncio, sys, rattler
+import asyncio, os, sys, rattler
 async def create():
     machine = rattler.VirtualPackage.detect()
     wanted = ["python=3.12", "pytorch-cpu", "pip"]
     records = await rattler.solve(["conda-forge"], wanted, virtual_packages=machine)
     await rattler.install(records, target_prefix=sys.argv[1])
 asyncio.run(create())
+os._exit(0)  # rattler's threads sometimes crash an interpreter that shuts down in the usual way
 """
 NUMPY_PIN = "import numpy; print('numpy==' + numpy.__version__)"
 
