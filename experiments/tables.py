@@ -29,6 +29,7 @@ CLASSICAL = Row("Least squares on matched steps", Training("least squares", 5), 
 PAPER = Row("`paper`", Training("paper", 160))
 HEAD = Row("`fast`, head alone", Training("fast", 5), robots=8)
 OURS = replace(HEAD, label="`fast`, live", live=True)
+OTHER_ROBOT = Wheels(-1.0, bias=(0.03, 0, 0, 0, 0, 0, 0.01, -0.01, -0.025))
 ACTUATION_TRIPS, ACTUATION_WALKS = 60, 24
 
 
@@ -49,7 +50,10 @@ def _actuation_rows() -> list[Row]:
 TABLES = {
     "main": [
         *(NONE, RANDOMIZED, SUPERVISED, CLASSICAL, PAPER, HEAD, OURS),
-        *(vary(row, "Real camera", setting=SPOILT) for row in (NONE, HEAD, OURS)),
+        *(vary(row, "Camera faults", setting=SPOILT) for row in (NONE, HEAD, OURS)),
+    ],
+    "other-robot": [
+        vary(row, wheels=OTHER_ROBOT) for row in (NONE, replace(HEAD, robots=4), replace(OURS, robots=4))
     ],
     "severity": [
         vary(row, f"k = {k}", wheels=Wheels(float(k)))

@@ -16,6 +16,8 @@ SIGNIFICANCE = 2.0  # standard deviations by which a parameter must be off to be
 CHANGE_GAIN = 60.0  # log-likelihood by which two calibrations must beat one for the robot to have changed
 SENSOR_SCALE_SIGMA = 0.003  # all of a place's views may share this error, so more trips cannot remove it
 MIN_CRAB_SIGMA = np.radians(0.1)
+# Weights that rugs and reflections can fake on perfect wheels. Unless one is larger, the head stays.
+FAKEABLE = np.array([0.01, 0.005, 0.005, 0.005, 0.006, 0.006, 0.002, 0.003, 0.003])
 
 
 def total(costs: list[Cost]) -> Cost:
@@ -24,7 +26,15 @@ def total(costs: list[Cost]) -> Cost:
 
 def best_change(costs: list[Cost]) -> np.ndarray:
     """The optimum, with each parameter that the data does not clearly reveal left as it was."""
-    cost, change, free = total(costs), np.zeros(SOLVED), np.arange(SOLVED)
+    cost = total(costs)
+    change = _significant(cost, np.arange(SOLVED))
+    if np.all(np.abs(change[:TILT]) < FAKEABLE):
+        return _significant(cost, np.arange(TILT, SOLVED))
+    return change
+
+
+def _significant(cost: Cost, free: np.ndarray) -> np.ndarray:
+    change = np.zeros(SOLVED)
     while len(free):
         covariance = np.linalg.inv(cost.hessian[np.ix_(free, free)])
         optimum = -covariance @ cost.gradient[free]
