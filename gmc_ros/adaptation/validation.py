@@ -22,4 +22,6 @@ def decide(candidate: Calibration, start: Calibration, gains: np.ndarray) -> Ada
     tally = f"{np.sum(gains > 0)} of {len(gains)} held-out stretches"
     if gains.sum() >= MIN_GAIN and np.mean(gains > 0) >= 0.5:
         return Adaptation(candidate, True, f"Adopted: the maps agree better on {tally}.")
-    return Adaptation(start, False, f"Nothing to learn: no correction was clearly better (on {tally}).")
+    return Adaptation(
+        start, False, f"Nothing to learn: the best correction gained too little (it won on {tally})."
+    )
