@@ -111,14 +111,19 @@ class Pipeline:
             return
         if (keyframe := frame.perceive()) is None:
             return
-        view_of = self.localizer.calibration.view
-        # A sensor that is still starting up must not leave a standing robot without a record.
-        if is_keyframe or (
-            view_of(keyframe).sees_floor.any() > view_of(self.record.keyframes[-1]).sees_floor.any()
-        ):
+        if is_keyframe:
             self.add_keyframe(keyframe)
         else:
-            self._draw(keyframe, view_of(keyframe), self.localizer.estimate(stamp)[0])
+            self._refresh(keyframe, stamp)
+
+    def _refresh(self, keyframe: Keyframe, stamp: float) -> None:
+        calibration = self.localizer.calibration
+        view = calibration.view(keyframe)
+        # A sensor that is still starting up must not leave a standing robot without a record.
+        if view.sees_floor.any() and not calibration.view(self.record.keyframes[-1]).sees_floor.any():
+            self.add_keyframe(keyframe)
+        else:
+            self._draw(keyframe, view, self.localizer.estimate(stamp)[0])
 
     def _draw(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
         self.grid.insert(pose, view)
