@@ -86,9 +86,12 @@ def with_yaw(calibration: Calibration, twists: np.ndarray, sensor: np.ndarray) -
 
     A sensor that looks to the left sees the robot slide to the right, just as if odometry had missed a
     slide. Wheels that roll without sliding cannot miss much: about as much as their sideways noise.
+    Odometry that reports a slide of its own may be wrong by all of it.
     """
     parameters, covariance = calibration.parameters, calibration.covariance
-    if abs(parameters[CRAB]) > SIGNIFICANCE * np.sqrt(covariance[YAW, YAW] + covariance[CRAB, CRAB]):
+    reported = np.linalg.lstsq(motion_features(twists), twists[:, 1], rcond=1e-3)[0][0]
+    noise = SIGNIFICANCE * np.sqrt(covariance[YAW, YAW] + covariance[CRAB, CRAB])
+    if abs(parameters[CRAB]) > max(noise, abs(reported)):
         yaw = -parameters[CRAB]
         turn = np.append(sensor - se2.rotate(yaw, sensor), yaw)
         motions = se2.compose(se2.compose(turn, se2.exp(calibration.head.correct(twists))), se2.inverse(turn))
