@@ -35,6 +35,12 @@ def between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return np.concatenate([rotate(-start[..., 2], difference), difference[..., 2:]], axis=-1)
 
 
+def difference(pose: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Axis by axis, the short way round."""
+    gap = pose - other
+    return np.concatenate([gap[..., :2], wrap(gap[..., 2:])], axis=-1)
+
+
 def _chord_ratio(yaw: np.ndarray) -> np.ndarray:
     return np.sinc(yaw / (2 * np.pi))
 

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ import torch
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.localization.head import LinearHead, LocalizationHead
+from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.perception.floor_network import FloorNetwork
 from gmc_ros.perception.view import LocalView
 from gmc_ros.record import Keyframe, Record
@@ -52,6 +53,13 @@ class Calibration:
 
     def camera(self, reported: Camera) -> Camera:
         return reported.tilted(self.tilt).turned(self.yaw)
+
+    def mounted(self, keyframe: Keyframe) -> Keyframe:
+        """With the mount's correction built in."""
+        edge = keyframe.observation
+        if isinstance(edge, FloorEdge):
+            return replace(keyframe, observation=replace(edge, camera=self.camera(edge.camera)))
+        return replace(keyframe, observation=edge.turned(self.yaw))  # type: ignore[arg-type]
 
     def path(self, record: Record) -> np.ndarray:
         """Odometry through the head alone: a pose for each message, starting at the origin."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gmc_ros.geometry import se2
+from gmc_ros.geometry.link import Link
 from gmc_ros.localization.head import LocalizationHead, motion_features
 
 # The state: what the head's weights are still off by, the tracks' errors of scale in distance
@@ -10,6 +11,7 @@ from gmc_ros.localization.head import LocalizationHead, motion_features
 WEIGHTS, TRACK_SCALES, POSE = slice(0, 9), slice(9, 11), slice(11, 14)
 MOVING = slice(0, POSE.stop)
 TRACK_SCALE_SIGMAS = np.array([0.008, 0.0015])  # from rugs, reflections and the focal length
+CAUTION = 2.5  # views of one place share errors that the filter takes for independent
 BIAS_DRIFT = 1e-4  # per root metre or radian: floors and loads change
 
 
@@ -53,6 +55,12 @@ class PoseFilter:
             blocks[kept, :, kept] @ lever.swapaxes(1, 2) - 2 * blocks[kept, :, 0]
         )
         return np.sqrt(np.maximum(np.einsum("kii,i->k", relative, [1, 1, 3**2]), 0))
+
+    def seen_from(self, index: int) -> Link:
+        """The robot's pose, relative to a kept one."""
+        entries, ends = self.entries(np.array([index, 0])), (self.poses[index], self.poses[0])
+        slopes = se2.between_jacobian(*ends)
+        return Link(se2.between(*ends), CAUTION * slopes @ self.covariance[np.ix_(entries, entries)] @ slopes.T)
 
     def keep_pose(self) -> None:
         self._select(np.r_[: len(self.state), POSE])

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gmc_ros.geometry import se2
+from gmc_ros.geometry.link import Link, positive_part
 from gmc_ros.localization import sighting
-from gmc_ros.localization.calibration import TILT, YAW, Calibration
-from gmc_ros.localization.filter import POSE, PoseFilter
+from gmc_ros.localization.calibration import TILT, Calibration
+from gmc_ros.localization.filter import CAUTION, POSE, PoseFilter
 from gmc_ros.localization.head import LinearHead
 from gmc_ros.localization.jumps import MAX_CATCH_UP, is_jump
 from gmc_ros.localization.tracks import Tracks
@@ -22,9 +23,9 @@ from gmc_ros.record import Keyframe, Record
 
 MAX_KEPT, RECENT = 60, 6  # keyframes that new ones are matched against
 MAX_PENDING = 400  # odometry messages that the filter trails by, so that late frames can still be placed
-CAUTION = 2.5  # views of one place share errors that the filter takes for independent
 MIN_SLIP = 0.05  # metres, or radians
 SLIP_SIGMAS, RESET_SIGMAS = np.array([0.02, 0.02, 0.002]), np.array([0.02, 0.02, 0.03])
+SKID_SIGMAS = np.array([0.05, 0.05, 0.08])
 
 
 class Verdict(NamedTuple):
@@ -43,14 +44,14 @@ class Localizer:
         self._kept: dict[int, Surfaces] = {}  # by keyframe, in the order of the filter's poses
         self._tracks: Tracks | None = None
         self._view: LocalView | None = None
+        self.latest = Link()  # the last keyframe's pose
+        self.step = Link()  # to it from the keyframe before
 
-    def estimate(self, stamp: float) -> tuple[np.ndarray, np.ndarray]:
-        """The pose and its covariance. A jump in odometry counts only once a keyframe has confirmed it."""
+    def estimate(self, stamp: float) -> Link:
+        """A jump in odometry counts only once a keyframe has confirmed it."""
         twists, jumps = self._pending(stamp)
         pose, covariance = self._filter.predict(twists[~jumps], self.calibration.head)
-        # The whole map may be turned against the robot's base, by the error in the sensor's yaw.
-        swing = np.array([-pose[1], pose[0], 0])
-        return pose, CAUTION * covariance + self.calibration.covariance[YAW, YAW] * np.outer(swing, swing)
+        return Link(pose, CAUTION * covariance)
 
     def catch_up(self) -> None:
         """Takes in old odometry while no keyframe comes, so that the cost of an estimate stays bounded."""
@@ -64,12 +65,16 @@ class Localizer:
         stamp = max(keyframe.stamp + self.calibration.time_offset, self.stamp)
         twists, jumps = self._pending(stamp)
         surfaces = Surfaces.of(view)
+        settled = -min(RECENT, len(self._kept))
+        before = se2.between(self._filter.poses[settled], self._filter.poses[-1])
         # Other heads are compared as their authors use them: alone.
         if isinstance(self.calibration.head, LinearHead):
             verdict = self._look(keyframe, view, surfaces, twists, jumps)
         else:
             verdict = Verdict(self._apply_head(view, surfaces, twists, jumps), keyframe)
         self.stamp, self._view = stamp, view
+        # Seen from a keyframe that has settled, so that finding an old one again leaves no jump in the step.
+        self._note_step(se2.between(before, se2.between(self._filter.poses[settled], self._filter.poses[0])))
         self._keep(surfaces)
         return verdict
 
@@ -80,10 +85,10 @@ class Localizer:
                 self._drop(0)
             self._tracks = None
         now = self._record.stamps[-1] if self._record.stamps else -np.inf
-        before = self.estimate(now)[0]
+        before = self.estimate(now).motion
         self._filter.forget_biases(calibration.covariance[:TILT, :TILT])
         self.calibration = calibration
-        self._filter.poses[0] = se2.compose(before, se2.between(self.estimate(now)[0], self._filter.poses[0]))
+        self._filter.poses[0] = se2.compose(before, se2.between(self.estimate(now).motion, self._filter.poses[0]))
 
     def path(self) -> np.ndarray:
         """The best estimate for each odometry message."""
@@ -155,6 +160,8 @@ class Localizer:
         self._filter.advance(rivals[0] if rivals else twists, self.calibration.head)
         if rivals:
             self._filter.doubt_pose(RESET_SIGMAS if jumps.any() else SLIP_SIGMAS)
+        elif witnesses.miss(step):
+            self._filter.doubt_pose(SKID_SIGMAS)
         return not rivals
 
     def _forget_what_has_gone(self, view: LocalView) -> None:
@@ -165,6 +172,16 @@ class Localizer:
             gone = np.linalg.norm(points, axis=1) < view.blind_radius
             gone[gone] = view.overlooks(points[gone])
             self._kept[index] = before.only(~gone)
+
+    def _note_step(self, motion: np.ndarray) -> None:
+        latest = Link(self._filter.poses[0].copy(), CAUTION * self._filter.covariance[POSE, POSE])
+        if self._kept:
+            # Steps that share a bias add more doubt together than each does alone.
+            own, added = self._filter.seen_from(len(self._kept)).covariance, latest.since(self.latest).covariance
+            self.step = Link(motion, own + positive_part(added - own))
+        else:
+            self.step = latest
+        self.latest = latest
 
     def _keep(self, surfaces: Surfaces) -> None:
         self._kept[len(self.keyframe_poses)] = surfaces

@@ -12,6 +12,7 @@ from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.perception.range_fan import OBSTACLE_HEIGHTS
 
 MIN_TRACKS = 15
+MAX_MISS = 16  # squared standard deviations
 MIN_BASELINE = 0.08
 BEST_DEPTH_SIGMA = 0.03  # relative; depths share the errors of the steps that they came from
 MIN_LIFT = 1.12  # times nearer than the floor
@@ -95,6 +96,11 @@ class Flow:
         moved = self.pixels[:, 4:].reshape(-1, 2, 2) @ (self.pixels[:, 2:4] - self.pixels[:, :2])[..., None]
         return missed < 3 + 0.5 * np.linalg.norm(moved, axis=(1, 2))
 
+    def agreeing(self, step: np.ndarray) -> np.ndarray:
+        """Which tracks went just where this step puts them, at some likely depth."""
+        rows = self.parallax.whitened(*self.parallax.linearize(step[None])[:2])
+        return np.sum(rows[..., ERROR] ** 2, axis=1) < MAX_MISS
+
     def cost(self, step: np.ndarray, slack: float) -> tuple[np.ndarray, np.ndarray]:
         """The Hessian and the gradient in the step, which may still be `slack` metres off."""
         rows = self.parallax.whitened(*self.parallax.linearize(step[None])[:2])
@@ -109,7 +115,7 @@ class Flow:
         rows, by_depth, ratios = parallax.linearize(step[None])
         inverse_depths, variances = parallax.refined_depths(rows, by_depth * revealing)
         misses = np.sum(parallax.whitened(rows, by_depth)[..., ERROR] ** 2, axis=1)
-        kept = (misses < 16) & (inverse_depths > 0) & (ratios > 0.2)
+        kept = (misses < MAX_MISS) & (inverse_depths > 0) & (ratios > 0.2)
         inverse_depths, variances = inverse_depths[kept] / ratios[kept], variances[kept] / ratios[kept] ** 4
         variances = np.maximum(variances, (BEST_DEPTH_SIGMA * inverse_depths) ** 2)
         depths = inverse_depths, variances, parallax.on_floor[kept]

@@ -9,12 +9,14 @@ from gmc_ros.localization.filter import PoseFilter
 from gmc_ros.localization.registration import place, register
 from gmc_ros.localization.tracks import Flow
 from gmc_ros.mapping.grid import BODY_RADIUS
+from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.surfaces import Surfaces
 from gmc_ros.perception.view import LocalView
 
 MIN_WITNESSES = 10
 # Along a corridor, most walls look the same whether the robot moves or not.
 MIN_SURFACE_SHARE, MIN_TRACK_SHARE = 0.7, 0.6
+MIN_FIT = 0.3
 MAX_WALL_SIGMA = 0.3
 MIN_WALL_POINTS = 3
 
@@ -36,8 +38,19 @@ class Witnesses:
         if by_rival.sum() < max(MIN_WITNESSES, share * len(by_rival)):
             return False
         by_claim = explain(claimed)
+        if not self.flow and abs(claimed[0]) > abs(claimed[2]):
+            # A corridor's sides cannot tell how far the robot drove.
+            by_claim |= by_rival & (np.abs(self.later.normals[:, 0]) < 0.5)
         only_rival, only_claim = np.sum(by_rival & ~by_claim), np.sum(by_claim & ~by_rival)
         return bool(only_rival >= MIN_WITNESSES and only_rival > 5 * only_claim)
+
+    def miss(self, step: np.ndarray) -> bool:
+        """Whether measured surfaces hardly fit this step, as when a wheel skids in a turn."""
+        points = self.later.points
+        seen_before = np.abs(np.angle(se2.apply(step, points) @ [1, 1j])) < np.pi / 2
+        if not isinstance(self.view, RangeFan) or seen_before.sum() < 3 * MIN_WITNESSES:
+            return False
+        return bool(self._fit(step)[seen_before].mean() < MIN_FIT)
 
     def bar(self, step: np.ndarray, kept: list[Surfaces], belief: PoseFilter) -> bool:
         """Whether the step leads into a mapped wall, with no floor in sight to say that it has gone.
