@@ -19,7 +19,7 @@ from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.mapping.grid import OCCUPIED, UNKNOWN, Occupancy
-from gmc_ros.pipeline import draw_map, replay
+from gmc_ros.pipeline import draw_map, with_tracks
 from gmc_ros.storage.files import staged
 from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned
 from sim_bridge.scoring import median_error
@@ -72,7 +72,7 @@ def gather_trips(data: Datasets, training: Training) -> list[Walk]:
 
 def tracked(trip: Walk) -> Walk:
     """With the corners that the mapper follows as it drives."""
-    return replace(trip, record=replay(trip.record, Calibration()).record)
+    return replace(trip, record=with_tracks(trip.record))
 
 
 def train(data: Datasets, training: Training) -> tuple[Adaptation, float]:

@@ -1,7 +1,7 @@
 """The one pipeline behind live topics, bags and the simulator."""
 
 import time
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -9,12 +9,18 @@ from dataclasses import replace
 import numpy as np
 
 from gmc_ros.geometry import se2
-from gmc_ros.localization.calibration import Calibration
+from gmc_ros.geometry.link import Link
+from gmc_ros.localization.calibration import YAW, Calibration
 from gmc_ros.localization.localizer import Localizer
 from gmc_ros.mapping.grid import Grid, Occupancy
 from gmc_ros.mapping.intruders import with_intruder
 from gmc_ros.perception.sensing import Frame
 from gmc_ros.perception.view import LocalView
+from gmc_ros.places.atlas import Atlas
+from gmc_ros.places.doubts import MIN_POINTS, is_elsewhere
+from gmc_ros.places.place import Place
+from gmc_ros.places.survey import Survey
+from gmc_ros.places.surveyor import Fix, Surveyor
 from gmc_ros.record import Keyframe, Record
 
 KEYFRAME_DISTANCE = 0.15
@@ -33,9 +39,17 @@ def draw_map(record: Record, calibration: Calibration, keyframe_poses: Iterable[
     return grid
 
 
+def with_tracks(record: Record) -> Record:
+    """With the corners that tracking follows, which a record made with another head lacks."""
+    localizer = Localizer(record, Calibration())
+    return replace(
+        record, keyframes=[localizer.add_keyframe(k, k.observation.view())[1] for k in record.keyframes]
+    )
+
+
 def replay(record: Record, calibration: Calibration) -> "Pipeline":
     """Maps a finished run again, as if it had had this calibration from the start. It perceives nothing."""
-    pipeline = Pipeline(calibration)
+    pipeline = Pipeline(calibration, draws=False)
     pipeline.record.stamps, pipeline.record.odometry = record.stamps, record.odometry
     for keyframe in record.keyframes:
         pipeline.add_keyframe(keyframe)
@@ -44,10 +58,23 @@ def replay(record: Record, calibration: Calibration) -> "Pipeline":
 
 
 class Pipeline:
-    def __init__(self, calibration: Calibration | None = None) -> None:
-        self.record = Record()
+    def __init__(
+        self,
+        calibration: Calibration | None = None,
+        atlas: Atlas | None = None,
+        draws: bool = True,
+        in_background: bool = False,
+    ) -> None:
+        """`atlas` may hold a saved map. Without `draws` there is no live grid; `survey` gives the result."""
+        atlas, self.record = atlas or Atlas(), Record()
         self.localizer = Localizer(self.record, calibration or Calibration())
-        self.grid = Grid()
+        self.grid = atlas.survey().draw() if draws else Grid()
+        self.fix = Fix(atlas.state)
+        self.grows = atlas.grows
+        self.is_whole = not atlas.places  # the record alone would give this map again
+        self.closures = 0
+        self.is_forgetful = True  # lets go of keyframes that add nothing to the map
+        self._surveyor, self._draws = Surveyor(atlas, draws, in_background), draws
         self.view: LocalView | None = None
         self.view_stamp = -np.inf
         self.seen: Keyframe | None = None  # what the view came from; at rest, it is not in the record
@@ -58,12 +85,48 @@ class Pipeline:
 
     def estimate(self) -> tuple[np.ndarray, np.ndarray]:
         """The pose at the newest odometry message, and its covariance."""
-        return self.localizer.estimate(self.record.stamps[-1])
+        estimate = self.fix.locate(self.localizer.estimate(self.record.stamps[-1]))
+        # The whole map may be turned against the robot's base, by the error in the sensor's yaw.
+        swing, doubt = (
+            np.array([-estimate.motion[1], estimate.motion[0], 0]),
+            self.calibration.covariance[YAW, YAW],
+        )
+        return estimate.motion, estimate.covariance + doubt * np.outer(swing, swing)
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.localizer.calibration
+
+    @property
+    def is_lost(self) -> bool:
+        return self.fix.state in ("lost", "hinted")
+
+    def hint(self, estimate: Link) -> None:
+        """Where the user says that the robot is now, once there is a keyframe."""
+        back = Link(
+            se2.between(self.localizer.estimate(self.record.stamps[-1]).motion, self.localizer.latest.motion)
+        )
+        self.is_whole = False
+        self._surveyor.change(lambda atlas: atlas.hint(estimate.then(back)))
+        self._take_fixes()
+
+    def survey(self) -> Survey:
+        """The best that can be made of the run so far."""
+        self._surveyor.change(Atlas.solve)
+        survey = self._surveyor.ask(Atlas.survey)
+        self._take_fixes()
+        return survey
+
+    def path(self) -> np.ndarray:
+        """A pose for each odometry message, as of the last survey."""
+        path = se2.integrate(self.calibration.head.correct(self.record.twists()))
+        return self.calibration.pin(self.record, path, self.fix.keyframe_poses)
 
     def local_map(self, radius: float) -> Occupancy:
         """The map to drive by, once there is a view."""
         assert self.view is not None
-        return with_intruder(self.grid.around(self._view_pose, radius), self._view_pose, self.view)
+        pose = self.fix.place(self._view_pose)
+        return with_intruder(self.grid.around(pose, radius), pose, self.view)
 
     def add_odometry(self, stamp: float, pose: np.ndarray) -> bool:
         """Returns whether the pose was taken: one that is not newer than the last is not."""
@@ -75,6 +138,7 @@ class Pipeline:
             pose = np.array([pose[0], pose[1], yaw + se2.wrap(pose[2] - yaw)])
         record.stamps.append(stamp)
         record.odometry.append(pose)
+        self._take_fixes()
         self._step_waiting_frames()
         self.localizer.catch_up()
         return True
@@ -104,24 +168,49 @@ class Pipeline:
 
     def add_keyframe(self, keyframe: Keyframe) -> None:
         """The step from perception to the map."""
-        view = self.localizer.calibration.view(keyframe)
+        view = self.calibration.view(keyframe)
         began = time.perf_counter()
         odometry_held, keyframe = self.localizer.add_keyframe(keyframe, view)
-        self.tracking_seconds += time.perf_counter() - began
         if not odometry_held or self._was_blind(keyframe.stamp):
             self.record.faults.append(keyframe.stamp)
         self.record.keyframes.append(keyframe)
+        localizer, mounted = self.localizer, self.calibration.mounted(keyframe)
+        self._surveyor.add(mounted, localizer.step, localizer.latest, looks=localizer.looks)
+        self._take_fixes()
+        self.tracking_seconds += time.perf_counter() - began
         self._draw(keyframe, view, self.localizer.keyframe_poses[-1])
 
     def recalibrate(self, calibration: Calibration) -> None:
-        remounted = calibration.remounts(self.localizer.calibration)
+        before = self.calibration
         self.localizer.recalibrate(calibration)
-        if remounted:
-            self.grid = draw_map(self.record, calibration, self.localizer.keyframe_poses)
+        change = Calibration(tilt=calibration.tilt - before.tilt, yaw=calibration.yaw - before.yaw)
+        if change.tilt or change.yaw:
+            self._surveyor.change(lambda atlas: atlas.remount(change.mounted), calibration.remounts(before))
+        self._take_fixes()
+
+    def _take_fixes(self) -> None:
+        keyframes = self.record.keyframes
+        for fix in self._surveyor.fixes():
+            self.fix, news = fix, fix.news
+            self.closures += len(news.closures)
+            for earlier, later, link in news.closures:
+                if earlier >= 0:
+                    self.record.add_loop(earlier, later, link)
+            for number in news.breaks:
+                insort(self.record.faults, keyframes[number].stamp)
+                self.localizer.forget()
+            for number in news.forgotten * self.is_forgetful:
+                keyframes[number], self.is_whole = keyframes[number].forgotten(), False
+            if self.fix.grid:
+                self.grid, since = self.fix.grid, len(self.fix.keyframe_poses)
+                for keyframe, pose in zip(
+                    keyframes[since:], self.localizer.keyframe_poses[since:], strict=True
+                ):
+                    self._insert(keyframe, self.calibration.view(keyframe), pose)
 
     def _step_waiting_frames(self) -> None:
         """A frame waits until odometry has passed its stamp, so that its pose is interpolated."""
-        stamps, offset = self.record.stamps, self.localizer.calibration.time_offset
+        stamps, offset = self.record.stamps, self.calibration.time_offset
         while self._waiting and stamps and self._waiting[0].stamp + offset <= stamps[-1]:
             frame = self._waiting.popleft()
             if frame.stamp + offset >= max(stamps[0], self.localizer.stamp) and frame.stamp > self.view_stamp:
@@ -145,19 +234,34 @@ class Pipeline:
         return bool(se2.between(before, now)[0] > GLANCE_ADVANCE)
 
     def _refresh(self, keyframe: Keyframe, stamp: float, use: Callable[..., None]) -> None:
-        calibration = self.localizer.calibration
+        calibration = self.calibration
         view = calibration.view(keyframe)
         # A sensor that is still starting up must not leave a standing robot without a record.
-        if view.sees_floor.any() and not calibration.view(self.record.keyframes[-1]).sees_floor.any():
+        is_first_sight = (
+            view.sees_floor.any() and not calibration.view(self.record.keyframes[-1]).sees_floor.any()
+        )
+        pose, last = self.localizer.estimate(stamp).motion, self.localizer.keyframe_poses[-1]
+        if is_first_sight or (
+            use == self._draw and self._may_have_been_carried(keyframe, se2.between(last, pose))
+        ):
             self.add_keyframe(keyframe)
         else:
             # At rest nothing is triangulated, so what the last keyframe found still stands.
-            pose, last = self.localizer.estimate(stamp)[0], self.localizer.keyframe_poses[-1]
             obstacles = se2.apply(se2.between(pose, last), self.record.keyframes[-1].obstacles)
             use(replace(keyframe, obstacles=obstacles), view, pose)
 
+    def _may_have_been_carried(self, keyframe: Keyframe, motion: np.ndarray) -> bool:
+        before, now = (
+            Place.of(self.calibration.mounted(one)) for one in (self.record.keyframes[-1], keyframe)
+        )
+        return self.fix.state == "doubting" or is_elsewhere(before.compare(now, motion), MIN_POINTS / 3)
+
+    def _insert(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
+        if self._draws and not self.is_lost:
+            self.grid.insert(self.fix.place(pose), view, keyframe.obstacles)
+
     def _draw(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
-        self.grid.insert(pose, view, keyframe.obstacles)
+        self._insert(keyframe, view, pose)
         self._drawn_stamp = keyframe.stamp
         self._show(keyframe, view, pose)
 
@@ -167,7 +271,7 @@ class Pipeline:
     def _has_moved(self, stamp: float) -> bool:
         if not self.record.keyframes:
             return True
-        since = self.record.keyframes[-1].stamp + self.localizer.calibration.time_offset
+        since = self.record.keyframes[-1].stamp + self.calibration.time_offset
         x, y, yaw = self.record.pose_at(stamp) - self.record.pose_at(since)
         return bool(np.hypot(x, y) >= KEYFRAME_DISTANCE or abs(yaw) >= KEYFRAME_ANGLE)
 

@@ -1,15 +1,18 @@
 """What is kept of a run. Poses, maps and calibrations all derive from it, so each can be redone."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gmc_ros.geometry import se2
+from gmc_ros.geometry.link import Link
 from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.perception.range_fan import RangeFan
 
 Observation = FloorEdge | RangeFan
+LOOP_KEYFRAMES, LOOP_SIGMA = (100, 2000), np.radians(0.5)  # of loops that are worth calibrating by
 ODOMETRY_MARGIN = 1.0  # seconds kept around a section, as the sensor's clock may be offset
 
 
@@ -24,6 +27,21 @@ class Keyframe:
     # Triangulated points that stand in the robot's way, in its frame.
     obstacles: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
 
+    def forgotten(self) -> "Keyframe":
+        """Its stamp alone, which the trajectory still needs."""
+        return replace(NOTHING_SEEN, stamp=self.stamp)
+
+
+NOTHING_SEEN = Keyframe(0.0, RangeFan.from_scan(np.full(2, np.nan), np.zeros(2), np.eye(4)))
+
+
+class Loop(NamedTuple):
+    """Two keyframes that were found to show one place, by their stamps."""
+
+    start: float
+    end: float
+    link: Link
+
 
 @dataclass
 class Record:
@@ -34,6 +52,7 @@ class Record:
     keyframes: list[Keyframe] = field(default_factory=list)
     faults: list[float] = field(default_factory=list)  # keyframes that follow a slip, a reset or blindness
     ranges: list[Keyframe] = field(default_factory=list)  # from a depth camera or a laser beside the RGB one
+    loops: list[Loop] = field(default_factory=list)  # to calibrate by
 
     @property
     def keyframe_stamps(self) -> np.ndarray:
@@ -56,11 +75,26 @@ class Record:
         shares = np.diff(np.clip(stamps, start, max(start, end))) / durations
         return wholes * shares[:, None], wholes, durations
 
-    def section(self, start: float, end: float) -> "Record":
-        first = max(bisect_left(self.stamps, start - ODOMETRY_MARGIN) - 1, 0)
+    def add_loop(self, earlier: int, later: int, link: Link) -> None:
+        """Between two keyframes. Loops that overlapped would count the same driving twice."""
+        start, end = self.keyframes[earlier].stamp, self.keyframes[later].stamp
+        is_new = start >= max(
+            [self.keyframes[0].stamp, *self.faults[-1:], *(last.end for last in self.loops[-1:])]
+        )
+        is_sharp = link.covariance[2, 2] < LOOP_SIGMA**2
+        if is_new and is_sharp and LOOP_KEYFRAMES[0] <= later - earlier <= LOOP_KEYFRAMES[1]:
+            self.loops.append(Loop(start, end, link))
+
+    def section(self, start: float, end: float, with_loops: bool = False) -> "Record":
+        """`with_loops` adds those that end in it, and the odometry back to where they began."""
+        loops = [loop for loop in self.loops if with_loops and start <= loop.end <= end]
+        first = max(
+            bisect_left(self.stamps, min([start, *(loop.start for loop in loops)]) - ODOMETRY_MARGIN) - 1, 0
+        )
         last = bisect_left(self.stamps, end + ODOMETRY_MARGIN) + 1
         keyframes, ranges = (
-            [k for k in some if start <= k.stamp <= end] for some in (self.keyframes, self.ranges)
+            [k for k in some if start <= k.stamp <= end and k.observation is not NOTHING_SEEN.observation]
+            for some in (self.keyframes, self.ranges)
         )
         faults = [stamp for stamp in self.faults if start < stamp <= end]
-        return Record(self.stamps[first:last], self.odometry[first:last], keyframes, faults, ranges)
+        return Record(self.stamps[first:last], self.odometry[first:last], keyframes, faults, ranges, loops)

@@ -23,11 +23,14 @@ ARGUMENTS = [
     ("device", "auto", "Where to adapt", ["auto", "cpu", "cuda"]),
     ("trips", "0", "How many round trips; 0 ends them once more would not help", None),
     ("output", "", "The results' folder; by default a new one under ./gmc_output", None),
+    ("map", "", "The folder of a saved map, to go on from", None),
+    ("localize", "false", "Only find the robot in that map, and leave it as it is", ["true", "false"]),
     ("rviz", "false", "Open RViz", ["true", "false"]),
     ("adapter", "true", "Run the adapter here; false if it runs on another host", ["true", "false"]),
     ("use_sim_time", "false", "For a bag played with --clock, or another simulator", ["true", "false"]),
     ("simulator", "embedded", "The simulated robot's back end", ["embedded"]),
     ("scene", "0", "The simulated house: a .glb file, or the seed of a generated one", None),
+    ("task", "trips", "What the simulated robot does by itself", ["trips", "explore"]),
     ("seed", "0", "The simulated robot's start and noise", None),
     ("severity", "1.0", "The simulated odometry's error, as a multiple of the LoCoBot's", None),
     ("corruption", "", "Spoils the simulated camera: speckle, dark_room, low_light, defocus, ...", None),
@@ -68,7 +71,14 @@ def _nodes(context):
         )
 
     sim_time = simulated or given["use_sim_time"] == "true"
-    driver = node("round_trip", robot=str(settings), trips=_number(given, "trips", int), autostart=simulated)
+    localize, trips = given["localize"] == "true", _number(given, "trips", int)
+    driver = node(
+        "round_trip",
+        robot=str(settings),
+        trips=trips,
+        task=given["task"],
+        autostart=simulated and not localize,
+    )
     nodes = [
         node(
             "mapper",
@@ -76,6 +86,8 @@ def _nodes(context):
             sensor=given["sensor"],
             method=given["method"],
             output=given["output"],
+            map=given["map"],
+            localize=localize,
             memory="" if simulated else str(ros_home / "gmc_ros" / settings.stem),
             use_sim_time=sim_time,
         ),

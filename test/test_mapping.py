@@ -109,4 +109,4 @@ def test_a_sensor_that_starts_late_still_leaves_a_standing_robot_a_record():
     for stamp, distance in enumerate([np.nan, np.nan, 2.02, 2.02]):
         pipeline.add_odometry(stamp, np.zeros(3))
         pipeline.add_frame(Frame(stamp, partial(Keyframe, stamp, wall(distance))))
-    assert cell(replay(pipeline.record, Calibration()).grid, 2.02, 0) == OCCUPIED
+    assert cell(replay(pipeline.record, Calibration()).survey().draw(), 2.02, 0) == OCCUPIED

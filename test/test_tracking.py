@@ -112,7 +112,7 @@ def test_a_reset_of_odometry_leaves_the_pose_whole(house, sensor, reset_to):
     steer(robot, pipeline, sensor, (0.15, 0.3), 3)
     truth = se2.between(start, robot.true_pose)
     assert pipeline.estimate()[0] == pytest.approx(truth, abs=0.06)
-    assert np.abs(np.diff(pipeline.localizer.path(), axis=0)).max() < 0.06
+    assert np.abs(np.diff(pipeline.path(), axis=0)).max() < 0.06
     assert len(pipeline.record.faults) == 1
 
 

@@ -13,6 +13,7 @@ from gmc_ros.adaptation.estimate import (
     total,
     with_yaw,
 )
+from gmc_ros.adaptation.loops import loop_cost
 from gmc_ros.adaptation.stretch import SOLVED, Cost, Stretch
 from gmc_ros.adaptation.validation import Adaptation, decide
 from gmc_ros.localization.calibration import TILT, Calibration
@@ -76,7 +77,7 @@ def cut(records: Sequence[Record]) -> list[Record]:
     for record, stamps in sound:
         wanted = max(-(-len(stamps) // MAX_KEYFRAMES), FOLDS if len(sound) == 1 else 1)
         parts = np.array_split(stamps, min(wanted, len(stamps) // MIN_KEYFRAMES))
-        sections += [record.section(part[0], part[-1]) for part in parts]
+        sections += [record.section(part[0], part[-1], with_loops=True) for part in parts]
     return sections
 
 
@@ -116,7 +117,8 @@ def solve(
             for stretch in stretches:
                 stretch.follow(change - before)
             calibration = Calibration.from_parameters(start.parameters + np.append(change, 0), noise, device)
-    return stretches, costs, noise
+    closed = [[loop_cost(one, loop, calibration).about(-change) for loop in one.loops] for one in sections]
+    return stretches, [sum(loops, cost) for loops, cost in zip(closed, costs, strict=True)], noise
 
 
 def _variances(calibration: Calibration) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from gmc_ros.adaptation.validation import Adaptation, decide
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.localization.conv_head import ConvHead
 from gmc_ros.localization.head import motion_features
-from gmc_ros.pipeline import replay
+from gmc_ros.pipeline import with_tracks
 from gmc_ros.record import Record
 
 Loss = Callable[[ConvHead, Example, np.random.Generator], Tensor | None]
@@ -67,9 +67,7 @@ def adapt_as_paper(
 
 def _validator(sections: list[Record]) -> tuple[Callable[[ConvHead], np.ndarray], np.ndarray]:
     """Scores a head on each stretch by the same cost that validates our method; also the wheels' noise."""
-    stretches, _, noise = solve(
-        [replay(section, Calibration()).record for section in sections], Calibration()
-    )
+    stretches, _, noise = solve([with_tracks(section) for section in sections], Calibration())
     held = list(zip(stretches, map(Example.of, sections), strict=True))
     return lambda head: np.array([s.cost_of(e.steps + head.predict(e.pairs)) for s, e in held]), noise
 

@@ -14,6 +14,7 @@ from gmc_ros.device import choose_device
 from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.pipeline import Pipeline
+from gmc_ros.places.atlas import Atlas
 from gmc_ros.settings import RobotSettings
 from gmc_ros.storage.bags import Bag, open_bag
 from gmc_ros.storage.calibrations import CALIBRATION, load_calibration, write_calibration
@@ -22,6 +23,7 @@ from gmc_ros.storage.formats import Identity, Learned
 from gmc_ros.storage.results import MAP_FILES, REPORT_FILES, write_map_files, write_report_files
 from gmc_ros.storage.robots import load_settings
 from gmc_ros.storage.run import Run
+from gmc_ros.storage.surveys import load_survey
 
 
 def adapt_bags(bags: tuple[Path, ...], output: Path, method: str, device: str, **choice: Any) -> None:
@@ -33,7 +35,9 @@ def adapt_bags(bags: tuple[Path, ...], output: Path, method: str, device: str, *
     runs = []
     for path in paths:
         with open_bag(path, **choice) as bag:
-            runs.append(_play(bag, Calibration(), with_ranges=True))
+            pipeline = Pipeline(draws=False)
+            pipeline.is_forgetful = False
+            runs.append(_play(bag, pipeline, with_ranges=True))
     progress = partial(tqdm, desc=f"Fitting on {device}", leave=False, disable=None)
     adaptation, records = METHODS[method].adapt_all(
         [run.record for run in runs], METHODS[method].untrained(), device, progress
@@ -49,18 +53,32 @@ def adapt_bags(bags: tuple[Path, ...], output: Path, method: str, device: str, *
     click.echo(f"Wrote {output / CALIBRATION} and {output / 'report.html'}")
 
 
-def map_bag(bag: Path, calibration: Path | None, output: Path, **choice: Any) -> None:
+def map_bag(
+    bag: Path, calibration: Path | None, saved: Path | None, localize: bool, output: Path, **choice: Any
+) -> None:
+    if localize and not saved:
+        raise GmcError("--localize needs a map to localize in: give --map too")
     require_room(output, [*MAP_FILES, *REPORT_FILES])
     with open_bag(bag, **choice) as opened:
         identity = Identity(opened.base_frame, opened.sensor)
         if calibration:
-            run = _play(opened, load_calibration(calibration).calibration_for(identity, str(calibration)))
+            learned = load_calibration(calibration).calibration_for(identity, str(calibration))
             verdict = f"Mapped with the calibration in {calibration}."
         else:
-            run = _play(opened, Calibration())
+            learned = Calibration()
             verdict = "Mapped without a calibration. For a better map, run gmc adapt and pass --calibration."
+        atlas = Atlas(load_survey(saved, opened.sensor) if saved else None, grows=not localize)
+        run = _play(opened, Pipeline(learned, atlas, draws=False))
+    if run.ended_lost and saved and not run.closures:
+        raise GmcError(
+            f"nothing in {bag} was recognised in {saved}: record longer in the part that is mapped"
+        )
+    if run.ended_lost:
+        click.echo(
+            "warning: the robot was lost at the end, and what it saw since is not on the map", err=True
+        )
     with staged(output) as folder:
-        write_map_files(folder, run)
+        write_map_files(folder, run, identity.sensor)
         write_report_files(folder, [run], identity, verdict)
     click.echo(f"{verdict}\nWrote {output / 'map.yaml'} and {output / 'report.html'}")
 
@@ -88,12 +106,11 @@ def _common_identity(paths: list[Path], choice: dict[str, Any]) -> Identity:
     return next(iter(found))
 
 
-def _play(bag: Bag, calibration: Calibration, with_ranges: bool = False) -> Run:
-    pipeline = Pipeline(calibration)
+def _play(bag: Bag, pipeline: Pipeline, with_ranges: bool = False) -> Run:
     dropped = bag.play(pipeline, with_ranges).dropped
     click.echo(
         f"{bag.path}: {len(pipeline.record.keyframes)} keyframes from {bag.topic} and {bag.odometry_topic}"
     )
     for reason, count in dropped.items():
         click.echo(f"warning: {reason}" + f" ({count} messages dropped)" * (count > 1), err=True)
-    return Run(bag.path.resolve().name, pipeline.record, calibration, pipeline.localizer.path(), dropped)
+    return Run.of(bag.path.resolve().name, pipeline, dropped)

@@ -75,6 +75,8 @@ def adapt_command(**arguments: Any) -> None:
 @gmc.command("map")
 @click.argument("bag", type=Path)
 @click.option("--calibration", type=Path, metavar="DIR", help="A folder that gmc adapt wrote.")
+@click.option("--map", "saved", type=Path, metavar="DIR", help="A saved map to go on from.")
+@click.option("--localize", is_flag=True, help="Only find the path in that map, and leave it as it is.")
 @bag_options
 def map_command(**arguments: Any) -> None:
     """Make a map for Nav2, and a trajectory, from a recording."""

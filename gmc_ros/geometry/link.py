@@ -24,7 +24,10 @@ class Link:
 
     def since(self, earlier: "Link") -> "Link":
         """What leads from an earlier estimate to this one, with the uncertainty that was added on the way."""
-        lever, turn = se2.lever_jacobian(self.motion - earlier.motion), se2.rotation_jacobian(earlier.motion[2])
+        lever, turn = (
+            se2.lever_jacobian(self.motion - earlier.motion),
+            se2.rotation_jacobian(earlier.motion[2]),
+        )
         added = positive_part(self.covariance - lever @ earlier.covariance @ lever.T)
         return Link(se2.between(earlier.motion, self.motion), turn.T @ added @ turn)
 

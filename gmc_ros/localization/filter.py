@@ -33,11 +33,11 @@ class PoseFilter:
 
     def predict(self, twists: np.ndarray, head: LocalizationHead) -> tuple[np.ndarray, np.ndarray]:
         """The pose after more odometry, and its covariance. The filter stays as it is."""
-        pose, transition, noise = self._motion(twists, head)
+        pose, transition, noise = self.motion(twists, head)
         return pose, transition @ self.covariance[MOVING, MOVING] @ transition.T + noise
 
     def advance(self, twists: np.ndarray, head: LocalizationHead) -> None:
-        self.state[POSE], transition, noise = self._motion(twists, head)
+        self.state[POSE], transition, noise = self.motion(twists, head)
         self.covariance[POSE] = transition @ self.covariance[MOVING]
         self.covariance[:, POSE] = self.covariance[:, MOVING] @ transition.T
         self.covariance[POSE, POSE] += noise
@@ -60,7 +60,9 @@ class PoseFilter:
         """The robot's pose, relative to a kept one."""
         entries, ends = self.entries(np.array([index, 0])), (self.poses[index], self.poses[0])
         slopes = se2.between_jacobian(*ends)
-        return Link(se2.between(*ends), CAUTION * slopes @ self.covariance[np.ix_(entries, entries)] @ slopes.T)
+        return Link(
+            se2.between(*ends), CAUTION * slopes @ self.covariance[np.ix_(entries, entries)] @ slopes.T
+        )
 
     def keep_pose(self) -> None:
         self._select(np.r_[: len(self.state), POSE])
@@ -86,9 +88,7 @@ class PoseFilter:
     def _select(self, entries: np.ndarray) -> None:
         self.state, self.covariance = self.state[entries], self.covariance[entries][:, entries]
 
-    def _motion(
-        self, twists: np.ndarray, head: LocalizationHead
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def motion(self, twists: np.ndarray, head: LocalizationHead) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The new pose, its slopes in the present state, and the wheels' random error in it."""
         features = motion_features(twists)
         corrected = head.correct(twists) + features @ self.state[WEIGHTS].reshape(3, 3).T

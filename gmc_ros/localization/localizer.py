@@ -47,6 +47,11 @@ class Localizer:
         self.latest = Link()  # the last keyframe's pose
         self.step = Link()  # to it from the keyframe before
 
+    @property
+    def looks(self) -> bool:
+        """Other heads are compared as their authors use them: alone."""
+        return isinstance(self.calibration.head, LinearHead)
+
     def estimate(self, stamp: float) -> Link:
         """A jump in odometry counts only once a keyframe has confirmed it."""
         twists, jumps = self._pending(stamp)
@@ -67,8 +72,7 @@ class Localizer:
         surfaces = Surfaces.of(view)
         settled = -min(RECENT, len(self._kept))
         before = se2.between(self._filter.poses[settled], self._filter.poses[-1])
-        # Other heads are compared as their authors use them: alone.
-        if isinstance(self.calibration.head, LinearHead):
+        if self.looks:
             verdict = self._look(keyframe, view, surfaces, twists, jumps)
         else:
             verdict = Verdict(self._apply_head(view, surfaces, twists, jumps), keyframe)
@@ -81,19 +85,20 @@ class Localizer:
     def recalibrate(self, calibration: Calibration) -> None:
         """The pose stays where it is, and the new calibration takes over from there."""
         if calibration.remounts(self.calibration):
-            while len(self._kept) > 1:
-                self._drop(0)
+            self.forget()
             self._tracks = None
         now = self._record.stamps[-1] if self._record.stamps else -np.inf
         before = self.estimate(now).motion
         self._filter.forget_biases(calibration.covariance[:TILT, :TILT])
         self.calibration = calibration
-        self._filter.poses[0] = se2.compose(before, se2.between(self.estimate(now).motion, self._filter.poses[0]))
+        self._filter.poses[0] = se2.compose(
+            before, se2.between(self.estimate(now).motion, self._filter.poses[0])
+        )
 
-    def path(self) -> np.ndarray:
-        """The best estimate for each odometry message."""
-        path = se2.integrate(self.calibration.head.correct(self._record.twists()))
-        return self.calibration.pin(self._record, path, np.array(self.keyframe_poses))
+    def forget(self) -> None:
+        """All but the last keyframe."""
+        while len(self._kept) > 1:
+            self._drop(0)
 
     def closure_error(self, start: float, end: float) -> tuple[float, float]:
         """The metres and degrees by which raw odometry ends elsewhere than the map says, over this time."""
@@ -177,7 +182,10 @@ class Localizer:
         latest = Link(self._filter.poses[0].copy(), CAUTION * self._filter.covariance[POSE, POSE])
         if self._kept:
             # Steps that share a bias add more doubt together than each does alone.
-            own, added = self._filter.seen_from(len(self._kept)).covariance, latest.since(self.latest).covariance
+            own, added = (
+                self._filter.seen_from(len(self._kept)).covariance,
+                latest.since(self.latest).covariance,
+            )
             self.step = Link(motion, own + positive_part(added - own))
         else:
             self.step = latest

@@ -25,8 +25,9 @@ MAX_REPLAY_SECONDS = 15.0  # the mapper stands still for a replay; a longer run 
 class Archive:
     def __init__(self, node: BaseNode, feed: Feed, keeper: Keeper) -> None:
         self._log, self._feed, self._keeper = node.log, feed, keeper
-        output = node.parameter("output", "") or time.strftime("gmc_output/%Y-%m-%d_%H-%M-%S")
-        self._folder = Path(output).expanduser().absolute()
+        output = node.parameter("output", "")
+        self._folder = Path(output or time.strftime("gmc_output/%Y-%m-%d_%H-%M-%S")).expanduser().absolute()
+        self.is_wanted = bool(output) or feed.pipeline.grows  # else it would only copy the saved map
         require_room(self._folder, [CALIBRATION, *MAP_FILES, *REPORT_FILES])
         self._at_launch = keeper.current
         self._saved: tuple[int, Learned | None] = (0, None)
@@ -49,13 +50,13 @@ class Archive:
     def _write(self, learned: Learned) -> None:
         pipeline, calibration = self._feed.pipeline, learned.adaptation.calibration
         worth_it = learned is not self._at_launch and pipeline.tracking_seconds < MAX_REPLAY_SECONDS
-        if worth_it and not self._keeper.is_on_a_trip:
+        if worth_it and pipeline.is_whole and not self._keeper.is_on_a_trip:
             same_sight = calibration.vision is self._at_launch.adaptation.calibration.vision is None
             record = pipeline.record if same_sight else perceived_again(pipeline.record, calibration.vision)
             pipeline = replay(record, calibration)
-        run = Run("Live run", pipeline.record, calibration, pipeline.localizer.path(), self._feed.dropped)
+        run = Run.of("Live run", pipeline, self._feed.dropped)
         with staged(self._folder) as folder:
-            write_map_files(folder, run)
+            write_map_files(folder, run, self._feed.input.sensor)
             write_report_files(folder, [run], learned.identity, learned.adaptation.verdict)
             write_calibration(folder, learned)
         self._log.info(f"Saved the map, trajectory, summary and report in {self._folder}")

@@ -12,10 +12,12 @@ from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header, MultiArrayDimension, UInt8MultiArray
 from tf2_msgs.msg import TFMessage
 
+from gmc_ros.geometry.link import Link
 from gmc_ros.mapping.grid import RESOLUTION, Occupancy
 from gmc_ros.perception.view import LocalView
-from gmc_ros.storage.messages import stamp_of
+from gmc_ros.storage.messages import planar_pose, stamp_of
 
+MAX_VARIANCE = 1e4
 SCAN_RANGE = 6.0  # beyond any camera's view
 SCAN_STEP = float(np.radians(1))
 PLANAR_AXES = [0, 1, 5]  # x, y and yaw among a covariance's six
@@ -38,6 +40,12 @@ def estimate_message(head: Header, pose: np.ndarray, covariance: np.ndarray) -> 
     message.pose.pose = pose_message(pose)
     message.pose.covariance.reshape(6, 6)[np.ix_(PLANAR_AXES, PLANAR_AXES)] = covariance
     return message
+
+
+def estimate_of(message: PoseWithCovarianceStamped) -> Link | None:
+    pose, covariance = planar_pose(message.pose.pose), message.pose.covariance.reshape(6, 6)
+    variances = np.nan_to_num(np.diag(covariance)[PLANAR_AXES]).clip(0, MAX_VARIANCE)
+    return None if pose is None else Link(pose, np.diag(variances))
 
 
 def path_message(heads: list[Header], poses: list[np.ndarray]) -> Path:

@@ -28,6 +28,7 @@ class Inputs:
         on_odometry: Callable[[Message], None] = lambda message: None,
         on_frame: Callable[[], None] = lambda: None,
         warn: Callable[[str], object] | None = None,
+        make_pipeline: Callable[[str], Pipeline] = lambda sensor: Pipeline(),
     ) -> None:
         """The callbacks follow each message that the pipeline has taken."""
         if (sensor := node.parameter("sensor", "rgb")) not in ("rgb", "depth", "scan"):
@@ -35,7 +36,9 @@ class Inputs:
         self._node, self._settings = node, settings
         self._after_odometry, self._after_frame = on_odometry, on_frame
         source = sensor, node.resolve_topic_name(getattr(settings.topics, sensor))
-        self.feed = Feed(Pipeline(), source, settings.frames.base, settings.camera, warn or node.log.warning)
+        self.feed = Feed(
+            make_pipeline(sensor), source, settings.frames.base, settings.camera, warn or node.log.warning
+        )
         self.odometry_topic = node.resolve_topic_name(settings.topics.odometry)
         self.odometry_pulse, self.frame_pulse = Pulse(), Pulse()
 

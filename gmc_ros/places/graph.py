@@ -15,19 +15,12 @@ REACH = 3.0  # metres at which an error in heading is counted
 
 
 class PoseGraph:
-    def __init__(self) -> None:
-        self.poses = np.zeros((0, 3))
-        self.links: dict[tuple[int, int], Link] = {}  # from the earlier pose to the later
-        self.fixed = 1  # so many of the first poses never move
+    def __init__(self, poses: np.ndarray, links: dict[tuple[int, int], Link], fixed: int = 1) -> None:
+        """Links lead from the earlier pose to the later. The first `fixed` poses never move."""
+        self.poses, self.links, self.fixed = poses.copy(), dict(links), fixed
         # Joint draws of what the poses may be off by: any two give their relative uncertainty at once.
-        self._errors = np.zeros((0, SAMPLES, 3))
+        self._errors = np.zeros((len(poses), SAMPLES, 3))
         self._rng = np.random.default_rng(0)
-
-    @classmethod
-    def of(cls, poses: np.ndarray, links: dict[tuple[int, int], Link]) -> "PoseGraph":
-        graph = cls()
-        graph.poses, graph.links, graph._errors = poses.copy(), dict(links), np.zeros((len(poses), SAMPLES, 3))
-        return graph
 
     def append(self, step: Link) -> None:
         """Adds a pose, a step from the last one."""
@@ -35,7 +28,9 @@ class PoseGraph:
         if last >= 0:
             self.join(last, last + 1, step)
             pose = se2.compose(self.poses[last], step.motion)
-            root = se2.rotation_jacobian(self.poses[last, 2]) @ np.linalg.cholesky(step.covariance + LEAST_COVARIANCE)
+            root = se2.rotation_jacobian(self.poses[last, 2]) @ np.linalg.cholesky(
+                step.covariance + LEAST_COVARIANCE
+            )
             errors = self._errors[last] @ se2.lever_jacobian(pose - self.poses[last]).T
             errors += self._rng.standard_normal((SAMPLES, 3)) @ root.T
         self.poses, self._errors = np.vstack([self.poses, pose]), np.vstack([self._errors, errors[None]])

@@ -9,12 +9,12 @@ import numpy as np
 from gmc_ros.geometry import se2
 from gmc_ros.perception.surfaces import Surfaces
 from gmc_ros.perception.view import LocalView
+from gmc_ros.places.colours import sample
 from gmc_ros.record import Keyframe
 
 AROUND = np.arange(-2, 2)  # rays
 MAX_RAY_GAP = np.radians(6)  # over all of those
 MARGIN, MARGIN_GROWTH = 0.15, 0.06  # metres, and per metre of range
-MAX_FOCUS = 3.0
 
 
 class Glimpse(NamedTuple):
@@ -46,6 +46,10 @@ class Place:
     glimpses: list[Glimpse]  # its own keyframe, then those up to the next place
     revisit: list[Glimpse] = field(default_factory=list)  # from the latest place that it has absorbed
 
+    @classmethod
+    def of(cls, keyframe: Keyframe) -> "Place":
+        return cls([Glimpse(0, np.zeros(3), keyframe)])
+
     @property
     def keyframe(self) -> Keyframe:
         return self.glimpses[0].keyframe
@@ -57,6 +61,10 @@ class Place:
     @cached_property
     def surfaces(self) -> Surfaces:
         return Surfaces.of(self.view)
+
+    @cached_property
+    def colours(self) -> np.ndarray:
+        return sample(self.keyframe, self.surfaces)
 
     @cached_property
     def focus(self) -> np.ndarray:

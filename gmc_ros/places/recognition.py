@@ -6,26 +6,34 @@ import numpy as np
 
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.link import Link
-from gmc_ros.places.closure import fit, surface_cost
+from gmc_ros.places.closure import fit, follow, surface_cost
+from gmc_ros.places.colours import moved
 from gmc_ros.places.search import MAX_RANGE, PEAK_RADIUS, PEAK_TURN, Patch
 
-CANDIDATES = 8
+CANDIDATES, REFINED = 30, 6
 COARSE = np.diag([0.12, 0.12, 0.05]) ** 2  # of a candidate
 FINE = np.diag([0.03, 0.03, 0.01]) ** 2  # of the result
-MIN_POINTS, MIN_MATCHED, MAX_CONFLICT = 25, 0.5, 0.12
-MAX_SIGMA = 0.06
+MIN_POINTS, MIN_MATCHED, MAX_CONFLICT = 20, 0.5, 0.12
+MAX_SIGMA = 0.09
 MIN_LEAD, LEAD_SHARE = 8.0, 0.2
+COLOUR_SAMPLES, MIN_ALIKE, UNLIKE_WEIGHT = 300, 0.85, 2.0
+MIN_CORNERS = 40
 
 
 @dataclass(frozen=True)
 class Candidate:
     link: Link
-    matched: float
+    matched: float  # points
     conflicts: float
+    alike: float  # the share of the colours that the map knows
+    score: float
 
-    @property
-    def score(self) -> float:
-        return self.matched - 2 * self.conflicts
+    @classmethod
+    def at(cls, known: Patch, recent: Patch, link: Link) -> "Candidate":
+        scores, colours = known.scores(recent, link.motion), recent.colours.samples
+        alike = known.colours.share_alike(moved(colours[:: len(colours) // COLOUR_SAMPLES + 1], link.motion))
+        matched, conflicts = float(scores[scores > 0].sum()), float(-scores[scores < 0].sum())
+        return cls(link, matched, conflicts, alike, matched * alike**UNLIKE_WEIGHT - 2 * conflicts)
 
     def is_elsewhere(self, other: "Candidate") -> bool:
         x, y, yaw = se2.difference(self.link.motion, other.link.motion)
@@ -35,23 +43,37 @@ class Candidate:
 def recognise(known: Patch, recent: Patch, centre: np.ndarray, window: np.ndarray) -> Link | None:
     """The pose of `recent` in the frame of `known`, within `window` of `centre`."""
     count = len(recent.samples[1])
-    if count < MIN_POINTS:
+    if count < MIN_POINTS or not len(known.surfaces.points):
         return None
-    found = [_refined(known, recent, pose) for pose in known.candidates(recent, centre, window, CANDIDATES)]
+    poses = known.candidates(recent, centre, window, CANDIDATES if len(recent.colours.samples) else REFINED)
+    rough = sorted(
+        (Candidate.at(known, recent, Link(pose, COARSE)) for pose in poses), key=lambda one: -one.score
+    )
+    found = [_refined(known, recent, one.link) for one in rough[:REFINED]]
     if not found:
         return None
     best = max(found, key=lambda one: one.score)
-    rival = max((one.score for one in found if one.is_elsewhere(best)), default=0)
+    lead = best.score - max([0, *(one.score for one in found if one.is_elsewhere(best))])
     fits = best.matched > MIN_MATCHED * count and best.conflicts < MAX_CONFLICT * best.matched
     is_pinned = np.trace(best.link.covariance[:2, :2]) < MAX_SIGMA**2
-    if fits and is_pinned and best.score - rival > max(MIN_LEAD, LEAD_SHARE * best.score):
+    if not (fits and is_pinned and lead > max(MIN_LEAD, LEAD_SHARE * best.score)):
+        return None
+    # Another light changes colours, but leaves corners as they are.
+    if best.alike > MIN_ALIKE or _corners_followed(known, recent, best.link.motion) > MIN_CORNERS:
         return Link(best.link.motion, best.link.covariance + FINE)
     return None
 
 
-def _refined(known: Patch, recent: Patch, pose: np.ndarray) -> Candidate:
-    nearby = known.surfaces.only(np.linalg.norm(known.surfaces.points - pose[:2], axis=1) < MAX_RANGE)
-    guess = Link(pose, COARSE)
-    link = fit([surface_cost(nearby, recent.surfaces)], guess).fused(guess)
-    scores = known.scores(recent, link.motion)
-    return Candidate(link, float(scores[scores > 0].sum()), float(-scores[scores < 0].sum()))
+def _refined(known: Patch, recent: Patch, guess: Link) -> Candidate:
+    nearby = known.surfaces.only(np.linalg.norm(known.surfaces.points - guess.motion[:2], axis=1) < MAX_RANGE)
+    return Candidate.at(known, recent, fit([surface_cost(nearby, recent.surfaces)], guess).fused(guess))
+
+
+def _corners_followed(known: Patch, recent: Patch, pose: np.ndarray) -> int:
+    """Between the two pictures that were taken from the most alike poses."""
+    motions = se2.difference(se2.between(known.poses[:, None], se2.compose(pose, recent.poses)), np.zeros(3))
+    earlier, later = np.unravel_index(
+        np.linalg.norm(motions * [1, 1, 1.5], axis=2).argmin(), motions.shape[:2]
+    )
+    flow = follow(known.places[earlier], recent.places[later], motions[earlier, later])
+    return len(flow.pixels) if flow else 0

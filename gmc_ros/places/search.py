@@ -11,6 +11,7 @@ from gmc_ros.geometry import se2
 from gmc_ros.localization.registration import place
 from gmc_ros.perception.surfaces import Surfaces
 from gmc_ros.perception.view import runs_of
+from gmc_ros.places.colours import Colours, moved
 from gmc_ros.places.place import Place
 
 CELL = 0.1
@@ -38,8 +39,16 @@ class Patch:
         points, normals = place(every, self.poses)
         order = np.argsort(every.sigmas)
         cells = np.column_stack([points // CELL, facing(normals) // 3])[order] @ [2**24, 4, 1]
-        whole = Surfaces(0 * every.keyframe, points, normals, every.sigmas, every.independent, every.tilt_slopes)
+        whole = Surfaces(
+            0 * every.keyframe, points, normals, every.sigmas, every.independent, every.tilt_slopes
+        )
         return whole.only(order[np.unique(cells, return_index=True)[1]])
+
+    @cached_property
+    def colours(self) -> Colours:
+        return Colours(
+            np.vstack([moved(one.colours, pose) for one, pose in zip(self.places, self.poses, strict=True)])
+        )
 
     @cached_property
     def corner(self) -> np.ndarray:
@@ -88,7 +97,9 @@ class Patch:
         _, height, width = self.layers.shape
         return self.layers[layer, rows.clip(0, height - 1), columns.clip(0, width - 1)] / MATCH
 
-    def candidates(self, patch: "Patch", centre: np.ndarray, window: np.ndarray, count: int) -> list[np.ndarray]:
+    def candidates(
+        self, patch: "Patch", centre: np.ndarray, window: np.ndarray, count: int
+    ) -> list[np.ndarray]:
         """The best poses for a patch, no further from `centre` than `window` along each axis."""
         extent = self.poses[:, :2].min(axis=0) - MAX_RANGE / 2, self.poses[:, :2].max(axis=0) + MAX_RANGE / 2
         low, high = (np.clip(centre[:2] + side * window[:2], *extent) for side in (-1, 1))
@@ -105,7 +116,9 @@ class Patch:
             if scores[turn, row, column] <= 0:
                 break
             found.append(np.append(low + CELL * stride * np.array([column, row]), turns[turn]))
-            beside = np.s_[max(row - radius, 0) : row + radius + 1, max(column - radius, 0) : column + radius + 1]
+            beside = np.s_[
+                max(row - radius, 0) : row + radius + 1, max(column - radius, 0) : column + radius + 1
+            ]
             scores[(np.abs(se2.wrap(turns - turns[turn])) < PEAK_TURN, *beside)] = 0
         return found
 

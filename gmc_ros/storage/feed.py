@@ -59,9 +59,7 @@ class Feed:
         self.frame_clock.on_frame(stamp_of(message) + self.timeline.shift)
         if skew := self.skew():
             self.drop(skew)
-        elif frame := self.input.frame(
-            message, self.timeline.shift, self.pipeline.localizer.calibration.vision
-        ):
+        elif frame := self.input.frame(message, self.timeline.shift, self.pipeline.calibration.vision):
             self.pipeline.add_frame(frame)
 
     def on_ranges(self, source: SensorInput, message: Message) -> None:

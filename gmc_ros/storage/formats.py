@@ -1,28 +1,20 @@
-"""Calibrations and trips as bytes, for disk and wire alike: safetensors, with JSON in the tensor "about"."""
+"""Calibrations and trips as bytes, for disk and wire alike."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
 
 from gmc_ros.adaptation.methods import METHODS
 from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
-from gmc_ros.geometry.camera import Camera
+from gmc_ros.geometry.link import Link
 from gmc_ros.localization.calibration import TILT, Calibration
-from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.perception.floor_network import FloorNetwork
-from gmc_ros.perception.range_fan import RangeFan
-from gmc_ros.record import Keyframe, Record
+from gmc_ros.record import Loop, Record
+from gmc_ros.storage.tensors import Format, flatten, keyframe_from
 
-VERSION = 2
-Tensors = dict[str, np.ndarray]
+FORMAT = Format(version=2, remedy="move it away and adapt again")
 
 
 @dataclass(frozen=True)
@@ -63,13 +55,13 @@ def encode_learned(learned: Learned) -> bytes:
     tensors = {f"head.{name}": tensor.cpu().numpy() for name, tensor in calibration.head.state_dict().items()}
     if calibration.vision:
         tensors |= {f"vision.{name}": tensor.numpy() for name, tensor in calibration.vision.packed().items()}
-    return _encode(
+    return FORMAT.encode(
         about, tensors | {"sensor": calibration.parameters[TILT:], "covariance": calibration.covariance}
     )
 
 
 def decode_learned(data: bytes, source: str) -> Learned:
-    with _decoding(data, source) as (about, tensors):
+    with FORMAT.decoding(data, source) as (about, tensors):
         head = METHODS[about["method"]].head()
         head.load_state_dict({name: torch.tensor(tensors[f"head.{name}"]) for name in head.state_dict()})
         tilt, time_offset, yaw = tensors["sensor"].tolist()
@@ -85,55 +77,19 @@ def decode_learned(data: bytes, source: str) -> Learned:
 def encode_trip(record: Record) -> bytes:
     tensors = {"stamps": np.array(record.stamps), "odometry": np.array(record.odometry)}
     for index, keyframe in enumerate(record.keyframes + record.ranges):
-        tensors |= _flatten(keyframe, f"{index}.")
+        tensors |= flatten(keyframe, f"{index}.")
     counts = {"keyframes": len(record.keyframes), "ranges": len(record.ranges)}
-    return _encode(counts | {"faults": record.faults}, tensors)
+    loops = [
+        [start, end, link.motion.tolist(), link.covariance.tolist()] for start, end, link in record.loops
+    ]
+    return FORMAT.encode(counts | {"faults": record.faults} | ({"loops": loops} if loops else {}), tensors)
 
 
 def decode_trip(data: bytes, source: str) -> Record:
-    with _decoding(data, source) as (about, tensors):
+    with FORMAT.decoding(data, source) as (about, tensors):
         count, odometry = about["keyframes"], list(tensors["odometry"])
-        both = [_built(Keyframe, tensors, f"{index}.") for index in range(count + about["ranges"])]
-        return Record(tensors["stamps"].tolist(), odometry, both[:count], about["faults"], both[count:])
-
-
-def _encode(about: dict[str, Any], tensors: Tensors) -> bytes:
-    text = np.frombuffer(json.dumps({"version": VERSION, **about}).encode(), np.uint8)
-    return save({name: np.array(tensor, order="C") for name, tensor in (tensors | {"about": text}).items()})
-
-
-@contextmanager
-def _decoding(data: bytes, source: str) -> Iterator[tuple[dict[str, Any], Tensors]]:
-    try:
-        tensors = load(data)
-        about = json.loads(tensors["about"].tobytes())
-        if about["version"] > VERSION:
-            raise GmcError(f"{source} has format version {about['version']}: upgrade gmc_ros to read it")
-        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-            raise ValueError
-        yield about, tensors
-    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise GmcError(f"{source} is damaged or not from gmc_ros: move it away and adapt again") from error
-
-
-def _flatten(value: object, prefix: str) -> Tensors:
-    """A keyframe's members, its observation's and its camera's, whose names all differ."""
-    tensors: Tensors = {}
-    for name, member in vars(value).items():
-        if is_dataclass(member):
-            tensors |= _flatten(member, prefix)
-        else:
-            tensors[prefix + name] = np.frombuffer(member, np.uint8) if name == "jpeg" else np.array(member)
-    return tensors
-
-
-def _built(kind: type, tensors: Tensors, prefix: str) -> Any:
-    nested = {"observation": FloorEdge if f"{prefix}rows" in tensors else RangeFan, "camera": Camera}
-
-    def member(name: str) -> object:
-        if name in nested:
-            return _built(nested[name], tensors, prefix)
-        tensor = tensors[prefix + name]
-        return tensor.tobytes() if name == "jpeg" else tensor if tensor.ndim else tensor.item()
-
-    return kind(*(member(field.name) for field in fields(kind)))
+        both = [keyframe_from(tensors, f"{index}.") for index in range(count + about["ranges"])]
+        loops = [Loop(start, end, Link(*map(np.array, link))) for start, end, *link in about.get("loops", [])]
+        return Record(
+            tensors["stamps"].tolist(), odometry, both[:count], about["faults"], both[count:], loops
+        )

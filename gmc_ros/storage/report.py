@@ -50,7 +50,7 @@ def _map(estimate: Estimate, seen: np.ndarray) -> str:
     extent = (left, left + columns * RESOLUTION, bottom, bottom + rows * RESOLUTION)
     axes.imshow(map_image(occupancy), "gray", vmin=0, vmax=255, extent=extent)
     axes.plot(*estimate.path[:, :2].T, color=BLUE, linewidth=0.9, label="path")
-    axes.plot(0, 0, "o", color=ORANGE, label="start")
+    axes.plot(*estimate.path[0, :2], "o", color=ORANGE, label="start")
     low, high = seen.min(axis=0) - 0.3, seen.max(axis=0) + 0.3
     axes.set(facecolor="#cdcdcd", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     return _embed(figure)

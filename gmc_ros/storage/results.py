@@ -12,13 +12,16 @@ from gmc_ros.storage.formats import Identity
 from gmc_ros.storage.maps import write_map, write_trajectory
 from gmc_ros.storage.report import render_report
 from gmc_ros.storage.run import Run
+from gmc_ros.storage.surveys import PLACES, write_survey
 
-MAP_FILES = ["map.yaml", "map.pgm", "trajectory.tum", "odometry.tum"]
+MAP_FILES = ["map.yaml", "map.pgm", PLACES, "trajectory.tum", "odometry.tum"]
 REPORT_FILES = ["summary.json", "report.html"]
 
 
-def write_map_files(folder: Path, run: Run) -> None:
+def write_map_files(folder: Path, run: Run, sensor: str) -> None:
     stamps, path = np.array(run.record.stamps), run.after.path
+    assert run.after.survey
+    write_survey(folder, run.after.survey, sensor)
     write_map(folder, run.after.occupancy)
     write_trajectory(folder / "trajectory.tum", stamps, path)
     write_trajectory(
@@ -54,6 +57,8 @@ def _describe(run: Run) -> dict[str, object]:
         "distance_m": round(float(np.abs(run.record.twists()[:, 0]).sum()), 1),
         "keyframes": len(run.record.keyframes),
         "free_area_m2": round(float(np.sum(run.after.occupancy.cells == FREE)) * RESOLUTION**2, 1),
+        "loop_closures": run.closures,
+        "ended_lost": run.ended_lost,
         "faults": len(run.record.faults),
         "dropped_messages": dict(run.dropped),
     }

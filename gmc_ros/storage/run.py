@@ -9,17 +9,21 @@ from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.localization.jumps import is_jump
 from gmc_ros.mapping.grid import Occupancy
-from gmc_ros.pipeline import draw_map
+from gmc_ros.pipeline import Pipeline, draw_map
+from gmc_ros.places.survey import Survey
 from gmc_ros.record import Record
+
+SKETCH_KEYFRAMES = 300
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """In the frame of the robot's first pose."""
+    """In the frame of the robot's first pose, or of the saved map that it began in."""
 
     record: Record
     calibration: Calibration
     path: np.ndarray
+    survey: Survey | None = None  # if the path came with one
 
     @classmethod
     def untracked(cls, record: Record, calibration: Calibration) -> "Estimate":
@@ -36,7 +40,12 @@ class Estimate:
 
     @cached_property
     def occupancy(self) -> Occupancy:
-        return draw_map(self.record, self.calibration, self.keyframe_poses).occupancy()
+        if self.survey:
+            return self.survey.draw().occupancy()
+        # It is only a picture for the report, so some of the views will do.
+        some = slice(None, None, len(self.record.keyframes) // SKETCH_KEYFRAMES + 1)
+        sketch = replace(self.record, keyframes=self.record.keyframes[some])
+        return draw_map(sketch, self.calibration, self.keyframe_poses[some]).occupancy()
 
 
 @dataclass(frozen=True)
@@ -44,14 +53,20 @@ class Run:
     name: str
     record: Record
     calibration: Calibration
-    tracked: np.ndarray | None  # the localizer's path, where that is the result rather than the head's
+    tracked: Estimate | None  # where that is the result, rather than the head's
     dropped: dict[str, int]  # messages, by reason
+    closures: int = 0
+    ended_lost: bool = False
+
+    @classmethod
+    def of(cls, name: str, pipeline: Pipeline, dropped: dict[str, int]) -> "Run":
+        survey, record, calibration = pipeline.survey(), pipeline.record, pipeline.calibration
+        tracked = Estimate(record, calibration, pipeline.path(), survey)
+        return cls(name, record, calibration, tracked, dropped, pipeline.closures, pipeline.is_lost)
 
     @cached_property
     def after(self) -> Estimate:
-        if self.tracked is None:
-            return Estimate.untracked(self.record, self.calibration)
-        return Estimate(self.record, self.calibration, self.tracked)
+        return self.tracked or Estimate.untracked(self.record, self.calibration)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -65,4 +80,5 @@ class Run:
         if not gains:
             return {"Raw odometry": self.after}
         before = Estimate.untracked(self.record, Calibration())
+        before = replace(before, path=se2.compose(self.after.path[0], before.path))
         return {"Before: raw odometry": before, f"After: {' and '.join(gains)}": self.after}
