@@ -12,7 +12,7 @@ from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.perception.range_fan import RangeFan
 
 Observation = FloorEdge | RangeFan
-LOOP_KEYFRAMES, LOOP_SIGMA = (100, 2000), np.radians(0.5)  # of loops that are worth calibrating by
+LOOP_KEYFRAMES, LOOP_SIGMA = (100, 2000), np.radians(1)  # of loops that are worth calibrating by
 ODOMETRY_MARGIN = 1.0  # seconds kept around a section, as the sensor's clock may be offset
 
 

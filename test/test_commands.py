@@ -21,7 +21,15 @@ from sim_bridge import topics
 from sim_bridge.robot import Robot
 from sim_bridge.scoring import median_error
 
-MAP_OUTPUT = {"map.yaml", "map.pgm", "trajectory.tum", "odometry.tum", "summary.json", "report.html"}
+MAP_OUTPUT = {
+    "map.yaml",
+    "map.pgm",
+    "places.safetensors",
+    "trajectory.tum",
+    "odometry.tum",
+    "summary.json",
+    "report.html",
+}
 
 
 def test_adapting_then_mapping_an_rgb_bag_corrects_its_path(gmc, recording, tmp_path, no_lessons):

@@ -70,15 +70,12 @@ class Localizer:
         stamp = max(keyframe.stamp + self.calibration.time_offset, self.stamp)
         twists, jumps = self._pending(stamp)
         surfaces = Surfaces.of(view)
-        settled = -min(RECENT, len(self._kept))
-        before = se2.between(self._filter.poses[settled], self._filter.poses[-1])
         if self.looks:
             verdict = self._look(keyframe, view, surfaces, twists, jumps)
         else:
             verdict = Verdict(self._apply_head(view, surfaces, twists, jumps), keyframe)
         self.stamp, self._view = stamp, view
-        # Seen from a keyframe that has settled, so that finding an old one again leaves no jump in the step.
-        self._note_step(se2.between(before, se2.between(self._filter.poses[settled], self._filter.poses[0])))
+        self._note_step()
         self._keep(surfaces)
         return verdict
 
@@ -178,18 +175,14 @@ class Localizer:
             gone[gone] = view.overlooks(points[gone])
             self._kept[index] = before.only(~gone)
 
-    def _note_step(self, motion: np.ndarray) -> None:
+    def _note_step(self) -> None:
         latest = Link(self._filter.poses[0].copy(), CAUTION * self._filter.covariance[POSE, POSE])
-        if self._kept:
-            # Steps that share a bias add more doubt together than each does alone.
-            own, added = (
-                self._filter.seen_from(len(self._kept)).covariance,
-                latest.since(self.latest).covariance,
-            )
-            self.step = Link(motion, own + positive_part(added - own))
-        else:
-            self.step = latest
-        self.latest = latest
+        whole, own = latest.since(self.latest), self._filter.seen_from(len(self._kept))
+        # Steps that share a bias add more doubt together than each does alone. And where the filter has
+        # corrected earlier poses too, the graph must be free to spread that jump.
+        jump = (whole.motion - own.motion) * bool(self._kept)
+        added = positive_part(whole.covariance - own.covariance) + np.outer(jump, jump)
+        self.latest, self.step = latest, Link(whole.motion, own.covariance + added)
 
     def _keep(self, surfaces: Surfaces) -> None:
         self._kept[len(self.keyframe_poses)] = surfaces

@@ -1,7 +1,6 @@
 """The places of a building, and where the robot is among them."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -47,7 +46,7 @@ class Atlas:
     def __init__(self, saved: Survey | None = None, grows: bool = True) -> None:
         """In a saved map the robot begins lost. Unless it `grows`, the map stays as it is."""
         saved = saved or Survey([], np.zeros((0, 3)), {})
-        self.places = [copy(place) for place in saved.places]
+        self.places = saved.renumbered()
         self.graph, self.grows = PoseGraph(saved.poses, saved.links, 1 if grows else len(self.places)), grows
         self.trail = Trail()
         self._saved = len(self.places)
@@ -57,6 +56,7 @@ class Atlas:
         self._hint: Link | None = None  # of the last place
         self._known: Patch | None = None
         self._unsearched = 0
+        self.is_unbroken = not self.places  # the tracker has followed the robot from the map's origin
         self.solve()
 
     @property
@@ -205,20 +205,31 @@ class Atlas:
             self._adrift = self._hint = self._known = None
             self.solve()
 
-    def _agreement(self, earlier: int, later: int) -> Agreement:
+    def _agreement(self, earlier: int, later: int, slack: float = 0.0) -> Agreement:
         motion = se2.between(self.graph.poses[earlier], self.graph.poses[later])
-        return self.places[earlier].compare(self.places[later], motion)
+        return self.places[earlier].compare(self.places[later], motion, slack)
+
+    def _witnessed(self, count: int) -> Agreement:
+        """The last place, by the nearest of the first `count`."""
+        last, before = len(self.places) - 1, np.arange(count)
+        before = before[np.argsort(self._distances(last, before))[:WITNESSES]]
+        sigmas = zip(before, self.graph.sigmas(before, last), strict=True)
+        return Agreement.total(
+            [self._agreement(other, last, sigma) for other, sigma in sigmas if sigma < 3 * SURE]
+        )
 
     def _check_for_a_break(self) -> None:
-        last = len(self.places) - 1
+        doubts = self._doubts
         if not self.is_lost:
-            before = np.arange(last - len(self._doubts))
-            before = before[np.argsort(self._distances(last, before))[:WITNESSES]]
-            sure = before[self.graph.sigmas(before, last) < SURE]
-            self._doubts.note(Agreement.total([self._agreement(other, last) for other in sure]))
-            if self._doubts.are_confirmed:
-                self._lose(last + 1 - len(self._doubts))
+            trusted = len(self.places) - 1 - len(doubts)
+            doubts.note(self._witnessed(trusted - PATCH_PLACES), lambda: self._witnessed(trusted))
+            if doubts.are_confirmed:
+                # The break may lie anywhere among the places that nothing vouched for.
+                if (unvouched := min(doubts.unvouched, trusted - max(self._saved, 1))) > 0:
+                    self._lose(trusted - unvouched)
+                self._lose(trusted)
         # It may still be in someone's arms.
+        last = len(self.places) - 1
         for index in range(last, max(self._adrift or last, last - WITNESSES), -1):
             if clashes(self._agreement(index - 1, index)):
                 return self._lose(index)
@@ -234,6 +245,7 @@ class Atlas:
             self._merge(index, int(self.graph.neighbours(index).min()), keeps_views=False)
         self._adrift, self._hint = self._adrift or first, None
         self._doubts.clear()
+        self.is_unbroken = False
         self.solve()
 
     def _retire(self) -> None:

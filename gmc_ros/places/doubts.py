@@ -3,28 +3,40 @@
 Someone who steps into view causes only the first, and someone who leaves only the second.
 """
 
+from collections.abc import Callable
+
 from gmc_ros.places.place import Agreement
 
-MIN_PLACES, MAX_PLACES = 4, 15
+MIN_PLACES, MAX_PLACES = 4, 30
 MIN_POINTS = 30
 
 
 def clashes(agreement: Agreement) -> bool:
-    return agreement.conflicts > agreement.same + MIN_POINTS / 3
+    return agreement.conflicts > (agreement.same + MIN_POINTS) / 3
+
+
+def fits(agreement: Agreement) -> bool:
+    return agreement.same > 6 * agreement.conflicts + MIN_POINTS
 
 
 def is_elsewhere(agreement: Agreement, least: float = MIN_POINTS) -> bool:
-    return min(agreement.appeared, agreement.vanished) > max(least, agreement.same / 3)
+    return min(agreement.appeared, agreement.vanished) > max(least, agreement.same / 20)
 
 
 class Doubts(list[Agreement]):
     """For each of the latest places since they stopped fitting, how it agrees with those before."""
 
-    def note(self, agreement: Agreement) -> None:
-        if agreement.same > 2 * agreement.conflicts + MIN_POINTS or len(self) >= MAX_PLACES:
+    unvouched = 0  # places before those, which the older map neither confirmed nor refuted
+
+    def note(self, older: Agreement, nearest: Callable[[], Agreement]) -> None:
+        """The older map is the better witness, as the nearest places may have come after the break."""
+        agreement = older if sum(older) > MIN_POINTS else nearest()
+        if self and (fits(agreement) or len(self) >= MAX_PLACES):
             self.clear()
         elif self or clashes(agreement):
             self.append(agreement)
+        if not self:
+            self.unvouched = 0 if fits(older) else min(self.unvouched + 1, 2 * MIN_PLACES)
 
     @property
     def are_fresh(self) -> bool:
@@ -33,4 +45,7 @@ class Doubts(list[Agreement]):
 
     @property
     def are_confirmed(self) -> bool:
-        return len(self) >= MIN_PLACES and is_elsewhere(Agreement.total(self))
+        total = Agreement.total(self)
+        # Whatever else may leave, walls do not.
+        has_no_walls = len(self) >= 2 * MIN_PLACES and total.vanished > 2 * total.same + 3 * MIN_POINTS
+        return has_no_walls or (len(self) >= MIN_PLACES and is_elsewhere(total))

@@ -74,9 +74,10 @@ class Place:
         mean = directions.sum() / max(len(directions), 1)
         return 1.5 * abs(mean) * np.array([mean.real, mean.imag])
 
-    def compare(self, later: "Place", motion: np.ndarray) -> Agreement:
-        same, appeared = self._judge(se2.apply(motion, later.surfaces.points))
-        kept, vanished = later._judge(se2.apply(se2.inverse(motion), self.surfaces.points))
+    def compare(self, later: "Place", motion: np.ndarray, slack: float = 0.0) -> Agreement:
+        """`slack` is how many metres the motion may be off."""
+        same, appeared = self._judge(se2.apply(motion, later.surfaces.points), slack)
+        kept, vanished = later._judge(se2.apply(se2.inverse(motion), self.surfaces.points), slack)
         return Agreement(same + kept, appeared, vanished)
 
     @cached_property
@@ -86,7 +87,7 @@ class Place:
         rays = rays[np.argsort(np.angle(sight[rays]))]
         return np.angle(sight[rays]), np.abs(sight[rays]), self.view.hit[rays]
 
-    def _judge(self, points: np.ndarray) -> tuple[int, int]:
+    def _judge(self, points: np.ndarray, slack: float) -> tuple[int, int]:
         """How many of the points this view saw too, and how many it saw through."""
         bearings, ranges, hit = self._outline
         sight = (points - self.view.origin) @ [1, 1j]
@@ -97,4 +98,5 @@ class Place:
         beyond = (ranges[rays] - distances) / (MARGIN + MARGIN_GROWTH * distances)
         straddled = hit[rays].all(axis=1) & (beyond.min(axis=1) < 0) & (beyond.max(axis=1) > 0)
         same = straddled | np.any(hit[rays] & (np.abs(beyond) < 1), axis=1)
-        return int(np.sum(seen & same)), int(np.sum(seen & (beyond.min(axis=1) > 1)))
+        through = (beyond.min(axis=1) > 1) & (ranges[rays].min(axis=1) - distances[:, 0] > slack)
+        return int(np.sum(seen & same)), int(np.sum(seen & through))

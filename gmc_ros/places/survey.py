@@ -16,6 +16,21 @@ class Survey:
     poses: np.ndarray
     links: dict[tuple[int, int], Link]
 
+    def renumbered(self) -> list[Place]:
+        """Its places, with all their keyframes counted as before those of a new run."""
+        count = max(
+            (one.number + 1 for place in self.places for one in place.glimpses + place.revisit), default=0
+        )
+        return [
+            Place(
+                *(
+                    [one._replace(number=one.number - count) for one in some]
+                    for some in (place.glimpses, place.revisit)
+                )
+            )
+            for place in self.places
+        ]
+
     def draw(self) -> Grid:
         """In the order in which it was seen, as later views overturn earlier ones."""
         grid, places = Grid(), zip(self.places, self.poses, strict=True)

@@ -89,7 +89,11 @@ class Surveyor:
                 atlas.is_lost,
                 0,
             )
-        return Fix(atlas.state, atlas.estimate(), self._tracked, poses, atlas.take_news(), grid)
+        estimate = atlas.estimate()
+        # The graph never learns that a bias turned out small, so without a loop it doubts too much.
+        if atlas.is_unbroken and np.trace(self._tracked.covariance) < np.trace(estimate.covariance):
+            estimate = Link(estimate.motion, self._tracked.covariance)
+        return Fix(atlas.state, estimate, self._tracked, poses, atlas.take_news(), grid)
 
     def _is_stale(self, poses: np.ndarray) -> bool:
         atlas, shift = self._atlas, np.abs((poses - self._drawn) * [1, 1, REACH]).max()

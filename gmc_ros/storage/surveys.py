@@ -21,15 +21,12 @@ def write_survey(folder: Path, survey: Survey, sensor: str) -> None:
         for is_revisit, some in enumerate((place.glimpses, place.revisit))
         for glimpse in some
     ]
-    newest = max(glimpse.number for *_, glimpse in glimpses)
     tensors = {
         "poses": survey.poses,
         "link_ends": np.array(list(survey.links), int).reshape(-1, 2),
         "link_motions": np.array([link.motion for link in survey.links.values()]),
         "link_covariances": np.array([link.covariance for link in survey.links.values()]),
-        "owners": np.array(
-            [(index, is_revisit, one.number - newest - 1) for index, is_revisit, one in glimpses]
-        ),
+        "owners": np.array([(index, is_revisit, one.number) for index, is_revisit, one in glimpses]),
         "offsets": np.array([glimpse.offset for *_, glimpse in glimpses]),
     }
     for number, (*_, glimpse) in enumerate(glimpses):
