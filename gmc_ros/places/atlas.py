@@ -20,8 +20,9 @@ from gmc_ros.record import Keyframe
 
 PLACE_DISTANCE, PLACE_ANGLE = 0.45, np.radians(18)
 AT_REST = 0.03  # metres and radians
-RECENT = 8  # places that the tracker has matched already
+RECENT = 3  # places that the tracker has matched already
 NEARBY, TWIN = 3.0, 1.0  # metres between viewpoints that can be matched, and that show the same
+PARTNERS, SPREAD = 4, 2.0  # older places that a new one is matched with, and metres beyond the nearest
 SURE = 0.25  # metres of doubt up to which two places can be matched without a search
 SOLVE_EVERY, SEARCH_EVERY, WORTH_SOLVING = 10, 3, 4.0
 PATCH_PLACES, PATCH_SIGMA = 25, 0.2
@@ -152,14 +153,14 @@ class Atlas:
             sigmas = self.graph.sigmas(older, last)
         near = np.flatnonzero((sigmas < SURE) & (distances < NEARBY))
         if len(near):
-            # The nearest matches best, and the oldest has drifted least.
-            oldest = near[distances[near] < distances[near].min() + NEARBY / 4][0]
-            for other in np.unique(older[[near[distances[near].argmin()], oldest]]).tolist():
+            # The nearest matches best; the others are spread over time, from the oldest.
+            close = near[distances[near] < distances[near].min() + SPREAD]
+            for other in np.unique(older[[near[distances[near].argmin()], *close[:: len(close) // PARTNERS + 1]]]).tolist():
                 guess = self.graph.between(other, last)
                 if link := measure(self.places[other], self.places[last], guess):
                     self._close(other, link, link.surprise(Link(guess.motion)) > WORTH_SOLVING)
-                    if self._unsolved >= SOLVE_EVERY:
-                        self.solve()
+            if self._unsolved >= SOLVE_EVERY:
+                self.solve()
 
     def _close(self, other: int, link: Link, is_urgent: bool) -> None:
         self.graph.join(other, len(self.places) - 1, link)

@@ -10,14 +10,14 @@ from gmc_ros.places.closure import fit, follow, surface_cost
 from gmc_ros.places.colours import moved
 from gmc_ros.places.search import MAX_RANGE, PEAK_RADIUS, PEAK_TURN, Patch
 
-CANDIDATES, REFINED = 30, 6
+CANDIDATES, REFINED = 30, 8
 COARSE = np.diag([0.12, 0.12, 0.05]) ** 2  # of a candidate
 FINE = np.diag([0.03, 0.03, 0.01]) ** 2  # of the result
 MIN_POINTS, MIN_MATCHED, MAX_CONFLICT = 20, 0.5, 0.12
 MAX_SIGMA = 0.09
 MIN_LEAD, LEAD_SHARE = 8.0, 0.2
-COLOUR_SAMPLES, MIN_ALIKE, UNLIKE_WEIGHT = 300, 0.85, 2.0
-MIN_CORNERS = 40
+COLOUR_SAMPLES, MIN_ALIKE, UNLIKE_WEIGHT = 300, 0.8, 2.0
+MIN_CORNERS = 50
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,12 @@ def recognise(known: Patch, recent: Patch, centre: np.ndarray, window: np.ndarra
     best = max(found, key=lambda one: one.score)
     lead = best.score - max([0, *(one.score for one in found if one.is_elsewhere(best))])
     fits = best.matched > MIN_MATCHED * count and best.conflicts < MAX_CONFLICT * best.matched
-    is_pinned = np.trace(best.link.covariance[:2, :2]) < MAX_SIGMA**2
-    if not (fits and is_pinned and lead > max(MIN_LEAD, LEAD_SHARE * best.score)):
+    if not fits or lead < LEAD_SHARE * best.score:
         return None
-    # Another light changes colours, but leaves corners as they are.
-    if best.alike > MIN_ALIKE or _corners_followed(known, recent, best.link.motion) > MIN_CORNERS:
+    is_pinned = np.trace(best.link.covariance[:2, :2]) < MAX_SIGMA**2
+    is_plain = is_pinned and lead > MIN_LEAD and best.alike > MIN_ALIKE
+    # Corners are the stronger witness: another light leaves them as they are, and they pin a bare wall.
+    if is_plain or _corners_followed(known, recent, best.link.motion) > MIN_CORNERS:
         return Link(best.link.motion, best.link.covariance + FINE)
     return None
 
