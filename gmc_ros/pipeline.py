@@ -69,9 +69,9 @@ class Pipeline:
         atlas, self.record = atlas or Atlas(), Record()
         self.localizer = Localizer(self.record, calibration or Calibration())
         self.grid = atlas.survey().draw() if draws else Grid()
-        self.fix = Fix(atlas.state)
+        self.fix = Fix(atlas.state, atlas.estimate())
         self.grows = atlas.grows
-        self.is_whole = not atlas.places  # the record alone would give this map again
+        self.is_whole = not atlas.size  # the record alone would give this map again
         self.closures = 0
         self.is_forgetful = True  # lets go of keyframes that add nothing to the map
         self._surveyor, self._draws = Surveyor(atlas, draws, in_background), draws

@@ -27,16 +27,25 @@ class Doubts(list[Agreement]):
     """For each of the latest places since they stopped fitting, how it agrees with those before."""
 
     unvouched = 0  # places before those, which the older map neither confirmed nor refuted
+    is_torn = began_torn = False  # the picture lost all its corners at once: just now, or as the doubts began
+    _corners = 0
+
+    def note_corners(self, count: int) -> None:
+        """Of each keyframe."""
+        self.is_torn, self._corners = self._corners >= MIN_POINTS and count < self._corners / 10, count
 
     def note(self, older: Agreement, nearest: Callable[[], Agreement]) -> None:
         """The older map is the better witness, as the nearest places may have come after the break."""
         agreement = older if sum(older) > MIN_POINTS else nearest()
-        if self and (fits(agreement) or len(self) >= MAX_PLACES):
+        if fits(agreement) or len(self) >= MAX_PLACES:
             self.clear()
-        elif self or clashes(agreement):
+        elif self or self.is_torn or clashes(agreement):
             self.append(agreement)
-        if not self:
-            self.unvouched = 0 if fits(older) else min(self.unvouched + 1, 2 * MIN_PLACES)
+        self.began_torn = bool(self) and (self.began_torn or self.is_torn)
+        if fits(older) or self.is_torn:
+            self.unvouched = 0
+        elif not self:
+            self.unvouched = min(self.unvouched + 1, 2 * MIN_PLACES)
 
     @property
     def are_fresh(self) -> bool:

@@ -1,5 +1,6 @@
 """A keyframe that later ones are recognised by, and the views that are drawn with it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -49,6 +50,13 @@ class Place:
     @classmethod
     def of(cls, keyframe: Keyframe) -> "Place":
         return cls([Glimpse(0, np.zeros(3), keyframe)])
+
+    def changed(self, change: Callable[[Glimpse], Glimpse]) -> "Place":
+        return Place(list(map(change, self.glimpses)), list(map(change, self.revisit)))
+
+    @property
+    def number(self) -> int:
+        return self.glimpses[0].number
 
     @property
     def keyframe(self) -> Keyframe:

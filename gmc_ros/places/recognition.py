@@ -11,6 +11,7 @@ from gmc_ros.places.colours import moved
 from gmc_ros.places.search import MAX_RANGE, PEAK_RADIUS, PEAK_TURN, Patch
 
 CANDIDATES, REFINED = 30, 8
+LEAST_WINDOW = np.array([0.6, 0.6, 0.1])
 COARSE = np.diag([0.12, 0.12, 0.05]) ** 2  # of a candidate
 FINE = np.diag([0.03, 0.03, 0.01]) ** 2  # of the result
 MIN_POINTS, MIN_MATCHED, MAX_CONFLICT = 20, 0.5, 0.12
@@ -40,12 +41,18 @@ class Candidate:
         return bool(np.hypot(x, y) > PEAK_RADIUS / 2 or abs(yaw) > PEAK_TURN / 2)
 
 
-def recognise(known: Patch, recent: Patch, centre: np.ndarray, window: np.ndarray) -> Link | None:
-    """The pose of `recent` in the frame of `known`, within `window` of `centre`."""
+def window_of(guess: Link) -> np.ndarray:
+    return LEAST_WINDOW + 3 * np.sqrt(np.diag(guess.covariance))
+
+
+def recognise(known: Patch, recent: Patch, guess: Link) -> Link | None:
+    """The pose of `recent` in the frame of `known`, as far from the guess as its uncertainty allows."""
     count = len(recent.samples[1])
     if count < MIN_POINTS or not len(known.surfaces.points):
         return None
-    poses = known.candidates(recent, centre, window, CANDIDATES if len(recent.colours.samples) else REFINED)
+    poses = known.candidates(
+        recent, guess.motion, window_of(guess), CANDIDATES if len(recent.colours.samples) else REFINED
+    )
     rough = sorted(
         (Candidate.at(known, recent, Link(pose, COARSE)) for pose in poses), key=lambda one: -one.score
     )

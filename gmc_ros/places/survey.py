@@ -21,15 +21,7 @@ class Survey:
         count = max(
             (one.number + 1 for place in self.places for one in place.glimpses + place.revisit), default=0
         )
-        return [
-            Place(
-                *(
-                    [one._replace(number=one.number - count) for one in some]
-                    for some in (place.glimpses, place.revisit)
-                )
-            )
-            for place in self.places
-        ]
+        return [place.changed(lambda one: one._replace(number=one.number - count)) for place in self.places]
 
     def draw(self) -> Grid:
         """In the order in which it was seen, as later views overturn earlier ones."""

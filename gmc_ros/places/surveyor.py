@@ -11,8 +11,9 @@ import numpy as np
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.link import Link
 from gmc_ros.mapping.grid import Grid
-from gmc_ros.places.atlas import Atlas, News, State
+from gmc_ros.places.atlas import Atlas, State
 from gmc_ros.places.graph import REACH
+from gmc_ros.places.layout import News
 from gmc_ros.record import Keyframe
 
 Result = TypeVar("Result")
@@ -78,9 +79,9 @@ class Surveyor:
     def _fix_after(self, work: Callable[[Atlas], object], redraws: bool) -> Fix:
         atlas, grid = self._atlas, None
         work(atlas)
-        poses = atlas.trail.poses(atlas.graph.poses)
+        poses = atlas.keyframe_poses()
         if not len(poses):
-            return Fix(atlas.state)
+            return Fix(atlas.state, atlas.estimate())
         self._drawn = np.vstack([self._drawn, poses[len(self._drawn) :]])
         if self._draws and (redraws or atlas.is_lost != self._drawn_lost or self._is_stale(poses)):
             grid, self._drawn, self._drawn_lost, self._undrawn = (
@@ -97,5 +98,5 @@ class Surveyor:
 
     def _is_stale(self, poses: np.ndarray) -> bool:
         atlas, shift = self._atlas, np.abs((poses - self._drawn) * [1, 1, REACH]).max()
-        is_due = shift > MIN_SHIFT and shift * self._undrawn * PATIENCE > 3 * len(atlas.places)
+        is_due = shift > MIN_SHIFT and shift * self._undrawn * PATIENCE > 3 * atlas.size
         return bool(atlas.grows and not atlas.is_lost and is_due)
