@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left, insort
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from gmc_ros.mapping.intruders import with_intruder
 from gmc_ros.perception.sensing import Frame
 from gmc_ros.perception.view import LocalView
 from gmc_ros.places.atlas import Atlas
-from gmc_ros.places.doubts import MIN_POINTS, is_elsewhere
+from gmc_ros.places.doubts import clashes
 from gmc_ros.places.place import Place
 from gmc_ros.places.survey import Survey
 from gmc_ros.places.surveyor import Fix, Surveyor
@@ -87,11 +87,8 @@ class Pipeline:
         """The pose at the newest odometry message, and its covariance."""
         estimate = self.fix.locate(self.localizer.estimate(self.record.stamps[-1]))
         # The whole map may be turned against the robot's base, by the error in the sensor's yaw.
-        swing, doubt = (
-            np.array([-estimate.motion[1], estimate.motion[0], 0]),
-            self.calibration.covariance[YAW, YAW],
-        )
-        return estimate.motion, estimate.covariance + doubt * np.outer(swing, swing)
+        pose, swing = estimate.motion, np.array([-estimate.motion[1], estimate.motion[0], 0])
+        return pose, estimate.covariance + self.calibration.covariance[YAW, YAW] * np.outer(swing, swing)
 
     @property
     def calibration(self) -> Calibration:
@@ -225,7 +222,7 @@ class Pipeline:
         if is_keyframe:
             self.add_keyframe(keyframe)
         else:
-            self._refresh(keyframe, stamp, self._draw if is_due else self._show)
+            self._refresh(keyframe, stamp, is_due)
 
     def _wants_glance(self, frame: Frame, stamp: float) -> bool:
         if not self.is_watchful or frame.stamp < self.view_stamp + GLANCE_PERIOD:
@@ -233,28 +230,21 @@ class Pipeline:
         before, now = self.record.pose_at(stamp - GLANCE_PERIOD), self.record.pose_at(stamp)
         return bool(se2.between(before, now)[0] > GLANCE_ADVANCE)
 
-    def _refresh(self, keyframe: Keyframe, stamp: float, use: Callable[..., None]) -> None:
-        calibration = self.calibration
-        view = calibration.view(keyframe)
+    def _refresh(self, keyframe: Keyframe, stamp: float, is_due: bool) -> None:
+        view, pose = self.calibration.view(keyframe), self.localizer.estimate(stamp).motion
+        last, motion = self.record.keyframes[-1], se2.between(self.localizer.keyframe_poses[-1], pose)
         # A sensor that is still starting up must not leave a standing robot without a record.
-        is_first_sight = (
-            view.sees_floor.any() and not calibration.view(self.record.keyframes[-1]).sees_floor.any()
-        )
-        pose, last = self.localizer.estimate(stamp).motion, self.localizer.keyframe_poses[-1]
-        if is_first_sight or (
-            use == self._draw and self._may_have_been_carried(keyframe, se2.between(last, pose))
-        ):
+        is_first_sight = view.sees_floor.any() and not self.calibration.view(last).sees_floor.any()
+        if is_first_sight or (is_due and self._may_have_been_carried(last, keyframe, motion)):
             self.add_keyframe(keyframe)
         else:
             # At rest nothing is triangulated, so what the last keyframe found still stands.
-            obstacles = se2.apply(se2.between(pose, last), self.record.keyframes[-1].obstacles)
-            use(replace(keyframe, obstacles=obstacles), view, pose)
+            seen = replace(keyframe, obstacles=se2.apply(se2.inverse(motion), last.obstacles))
+            (self._draw if is_due else self._show)(seen, view, pose)
 
-    def _may_have_been_carried(self, keyframe: Keyframe, motion: np.ndarray) -> bool:
-        before, now = (
-            Place.of(self.calibration.mounted(one)) for one in (self.record.keyframes[-1], keyframe)
-        )
-        return self.fix.state == "doubting" or is_elsewhere(before.compare(now, motion), MIN_POINTS / 3)
+    def _may_have_been_carried(self, before: Keyframe, now: Keyframe, motion: np.ndarray) -> bool:
+        earlier, later = (Place.of(self.calibration.mounted(one)) for one in (before, now))
+        return self.fix.state == "doubting" or clashes(earlier.compare(later, motion))
 
     def _insert(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
         if self._draws and not self.is_lost:

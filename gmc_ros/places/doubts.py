@@ -19,10 +19,6 @@ def fits(agreement: Agreement) -> bool:
     return agreement.same > 6 * agreement.conflicts + MIN_POINTS
 
 
-def is_elsewhere(agreement: Agreement, least: float = MIN_POINTS) -> bool:
-    return min(agreement.appeared, agreement.vanished) > max(least, agreement.same / 20)
-
-
 class Doubts(list[Agreement]):
     """For each of the latest places since they stopped fitting, how it agrees with those before."""
 
@@ -57,4 +53,5 @@ class Doubts(list[Agreement]):
         total = Agreement.total(self)
         # Whatever else may leave, walls do not.
         has_no_walls = len(self) >= 2 * MIN_PLACES and total.vanished > 2 * total.same + 3 * MIN_POINTS
-        return has_no_walls or (len(self) >= MIN_PLACES and is_elsewhere(total))
+        is_elsewhere = min(total.appeared, total.vanished) > max(MIN_POINTS, total.same / 20)
+        return has_no_walls or (len(self) >= MIN_PLACES and is_elsewhere)
