@@ -22,13 +22,18 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 from tf2_ros import Buffer, TransformListener
 
+from gmc_ros.geometry.camera import Camera
 from gmc_ros.nodes.adapter import Adapter
 from gmc_ros.nodes.base import BaseNode, run
 from gmc_ros.nodes.mapper import Mapper
 from gmc_ros.nodes.round_trip import RoundTrip
 from gmc_ros.storage.messages import Message
+from sim_bridge.embedded import EmbeddedWorld
+from sim_bridge.furniture import box
 from sim_bridge.node import Sim
 from sim_bridge.robot import START_TIME, TICK
+from sim_bridge.scene import Part, Scene
+from sim_bridge.textures import Textures
 
 SETTINGS = """
 topics: {tf: tf}
@@ -38,6 +43,17 @@ hazards: {bump: {topic: bump, type: std_msgs/msg/Bool, field: data}}
 NAMESPACE, HOUSE = "/sim", "3000"
 LOOKUP_PERIOD, TOLERANCE = 0.05, 0.2  # Nav2's
 PATIENCE = 60
+FRAME_TICKS = {"scan": 1, "rgb": 2}
+UNDER_WAY = 14  # commands
+
+
+def _intruder(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """The colours of a crate half a metre before the robot, and the pixels that it covers."""
+    wood = Textures(np.random.default_rng(0), None).wood()
+    solids = box((-2, 2), (-2, 2), (-0.1, 0), wood), box((0.5, 0.8), (-0.2, 0.2), (0, 1), wood)
+    world = EmbeddedWorld(Scene([Part(s.triangles, s.triangles[..., 1:], s.texture) for s in solids]))
+    hidden = world.depth(np.zeros(3), camera) < 0.65
+    return world.color(np.zeros(3), camera)[hidden], hidden
 
 
 class Base(Sim):
@@ -49,10 +65,13 @@ class Base(Sim):
         super().__init__(**options)
         self.robot.ticks = int((time.time() - START_TIME) / TICK)
         self.robot.ticks_per_frame = self.parameter("ticks_per_frame", 4)
+        self._intruder, self._hidden = _intruder(self.robot.camera)
         self.create_subscription(String, "fault", self._on_fault, 1)
 
     def _on_fault(self, message: String) -> None:
         self._fault = message.data
+        if self._fault == "stuck":
+            self._command = np.zeros(2)
         if self._fault == "jump":
             self.robot.odometry = self.robot.odometry + np.array([2, 0, 0])
 
@@ -61,9 +80,14 @@ class Base(Sim):
         if self.robot.time + TICK <= time.time():
             self.tick()
 
+    def _on_command(self, message: Twist) -> None:
+        super()._on_command(Twist() if self._fault == "stuck" else message)
+
     def publish(self, topic: str, message: Message) -> None:
         if topic == "scan" and self._fault == "intruder":
             message.ranges[120:240] = 0.25
+        if topic.endswith("color/image_raw") and self._fault == "intruder":
+            message.data.reshape(message.height, message.width, 3)[self._hidden] = self._intruder
         if topic != self._fault:
             super().publish(topic, message)
 
@@ -113,13 +137,16 @@ class Bench:
         return holds
 
     def drive(self) -> None:
-        """Returns while the robot is driving forward."""
+        """Returns once the robot has driven forward for long enough to be under way."""
         self.commands.clear()
         for _ in range(2 * PATIENCE):
-            if self.wait(lambda: self.commands and self.commands[-1].linear.x > 0.1, 0.5):
+            if self.wait(self._is_under_way, 0.5):
                 return
             self.start.call_async(Trigger.Request())
         raise TimeoutError("the robot does not drive")
+
+    def _is_under_way(self) -> bool:
+        return sum(command.linear.x > 0 for command in self.commands[-UNDER_WAY:]) == UNDER_WAY
 
 
 def _send(number: int, node: str = "driver") -> Callable:
@@ -141,6 +168,7 @@ CAUSES: dict[str, Callable] = {
     "Cancel": lambda bench, processes: bench.cancel.call_async(Trigger.Request()),
     "Another driver": _joystick,
     "An obstacle steps in": _fault("intruder"),
+    "No progress": _fault("stuck"),
     "Frames stop": _fault("scan"),
     "Odometry stops": _fault("odom"),
     "Odometry jumps": _fault("jump"),
@@ -148,6 +176,7 @@ CAUSES: dict[str, Callable] = {
     "The adapter dies": _send(signal.SIGUSR1),
     "The mapper dies": _send(signal.SIGKILL, "mapper"),
 }
+CAMERA_CAUSES: dict[str, Callable] = {"An obstacle steps before the RGB camera": _fault("intruder")}
 ENDINGS: dict[str, Callable] = {  # of the driver's process
     "An exception": _send(signal.SIGUSR2),
     "SIGINT": _send(signal.SIGINT),
@@ -155,11 +184,11 @@ ENDINGS: dict[str, Callable] = {  # of the driver's process
 }
 
 
-def _stop_delays(repeats: int) -> Iterator[tuple[str, list[float]]]:
+def _stop_delays(sensor: str, causes: dict[str, Callable], repeats: int) -> Iterator[tuple[str, list[float]]]:
     kinds, rng = {"mapper": Mapper, "driver": RoundTrip}, np.random.default_rng(0)
     with ExitStack() as stack:
-        bench, processes = Bench(stack, "scan", ticks_per_frame=1), dict[str, BaseProcess]()
-        for name, cause in (CAUSES | ENDINGS).items():
+        bench, processes = Bench(stack, sensor, ticks_per_frame=FRAME_TICKS[sensor]), dict[str, BaseProcess]()
+        for name, cause in causes.items():
             delays = []
             for _ in range(repeats):
                 for node, kind in kinds.items():
@@ -190,10 +219,11 @@ def main() -> None:
 @main.command()
 @click.option("--repeats", default=5, show_default=True)
 def stops(repeats: int) -> None:
-    """From each cause to a zero on the velocity topic, with odometry and a laser at 20 Hz."""
+    """From each cause to a zero on the velocity topic, with odometry and a laser at 20 Hz, or RGB at 10."""
     click.echo("| Cause | Median (ms) | Worst (ms) |\n| --- | --- | --- |")
-    for name, delays in _stop_delays(repeats):
-        click.echo(f"| {name} | {1000 * np.median(delays):.0f} | {1000 * max(delays):.0f} |")
+    for sensor, causes in (("scan", CAUSES | ENDINGS), ("rgb", CAMERA_CAUSES)):
+        for name, delays in _stop_delays(sensor, causes, repeats):
+            click.echo(f"| {name} | {1000 * np.median(delays):.0f} | {1000 * max(delays):.0f} |")
 
 
 @main.command()

@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from gmc_ros.behavior.round_trips import RoundTrips, Situation
-from gmc_ros.behavior.surroundings import RADIUS, Surroundings
+from gmc_ros.behavior.driver import Driver, Maps, Situation
+from gmc_ros.behavior.moves import STOP
+from gmc_ros.behavior.round_trips import RoundTrips
+from gmc_ros.behavior.surroundings import RADIUS
 from gmc_ros.perception.floor_network import FloorNetwork
 from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.sensing import Frame, color_keyframe
@@ -33,6 +35,20 @@ def sense(robot: Robot, pipeline: Pipeline, sensor: Sensor | None) -> None:
         pipeline.add_frame(Frame(robot.time, partial(perceive, copy(robot), sensor, vision)))
 
 
+def drive(robot: Robot, pipeline: Pipeline, driver: Driver, sensor: Sensor) -> Iterator[None]:
+    """Yields before each tick, and after the last."""
+    maps = None
+    yield
+    while not driver.is_done:
+        sense(robot, pipeline, sensor)
+        pose, _ = pipeline.estimate()
+        if (view := pipeline.view) and not (maps and maps.stamp == pipeline.view_stamp):
+            nearby = pipeline.local_map(RADIUS)
+            maps = Maps(pipeline.view_stamp, nearby, lambda: pipeline.grid.occupancy(), view.blind_radius)
+        robot.tick(*(driver.command(Situation(robot.time, pose, robot.odometry, maps)) if maps else STOP))
+        yield
+
+
 def drive_trips(
     robot: Robot,
     pipeline: Pipeline,
@@ -41,16 +57,10 @@ def drive_trips(
     on_tick: Callable[[Robot], None] = lambda robot: None,
 ) -> Iterator[Record]:
     """Yields each trip as it ends."""
-    start, began, completed = np.zeros(3), robot.time, 0
-    surroundings, looked = None, -np.inf
-    while completed < trips.trips:
-        on_tick(robot)
-        sense(robot, pipeline, sensor)
-        pose, _ = pipeline.estimate()
-        if pipeline.view and pipeline.view_stamp > looked:
-            looked = pipeline.view_stamp
-            surroundings = Surroundings(pipeline.local_map(RADIUS), start, pipeline.view.blind_radius)
-        robot.tick(*(trips.command(Situation(robot.time, pose, surroundings)) if surroundings else (0, 0)))
+    began, completed = robot.time, 0
+    for _ in drive(robot, pipeline, trips, sensor):
         if trips.completed > completed:
             yield pipeline.record.section(began, robot.time)
             began, completed = robot.time, trips.completed
+        if completed < trips.trips:
+            on_tick(robot)

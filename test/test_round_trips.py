@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from gmc_ros.behavior.round_trips import RoundTrips, Situation
+from gmc_ros.behavior.driver import Maps, Situation
+from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.behavior.surroundings import Surroundings
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
@@ -24,14 +25,15 @@ def surroundings(floor=FREE, fence=None):
     cells[[0, -1]] = cells[:, [0, -1]] = OCCUPIED
     if fence is not None:
         cv2.circle(cells, (80, 80), round(fence / 0.05), OCCUPIED, 2)
-    return Surroundings(Occupancy(cells, np.array([-4.0, -4.0])), np.zeros(3), blind_radius=0.9)
+    square = Occupancy(cells, np.array([-4.0, -4.0]))
+    return Maps(np.inf, square, lambda: square, blind_radius=0.9)
 
 
 def follow(trips, look, gain=(1, 1)):
     """Runs an ideal robot, and returns its poses by phase."""
     pose, stamp, poses = np.zeros(3), 0.0, {}
     while trips.phase != "finished":
-        speed, turn = trips.command(Situation(stamp, pose, look(trips))) * np.array(gain)
+        speed, turn = trips.command(Situation(stamp, pose, pose, look(trips))) * np.array(gain)
         poses.setdefault(trips.phase, []).append(pose)
         pose, stamp = se2.compose(pose, se2.exp(0.05 * np.array([speed, 0, turn]))), stamp + 0.05
     return {phase: np.array(track) for phase, track in poses.items()}
@@ -94,4 +96,5 @@ def test_something_that_steps_in_close_before_the_camera_bars_the_way():
 
 
 def test_a_robot_mapped_inside_an_obstacle_gets_no_licence_to_drive_through_others():
-    assert surroundings(fence=1.0).safe_run(np.array([-1.0, 0]), np.array(0.0), 0.18, 0.24) < 2
+    fenced = Surroundings(surroundings(fence=1.0).nearby, np.zeros(3), blind_radius=0.9)
+    assert fenced.safe_run(np.array([-1.0, 0]), np.array(0.0), 0.18, 0.24) < 2

@@ -1,4 +1,4 @@
-"""The two things that a round trip is made of, each closed on odometry."""
+"""The two things that all driving is made of, each closed on odometry."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from gmc_ros.settings import Driving
 
 STEP = 0.25
 TURN = np.radians(10)
+TURNS = np.arange(-17, 19)  # to every heading
 TURN_TOLERANCE = np.radians(0.7)
 TURN_GAIN, STEERING_GAIN = 4.0, 2.0  # per second
 MIN_TURN_SPEED = 0.12  # real bases do not move at all below some speed

@@ -11,16 +11,15 @@ NOVELTY_RADIUS = 1.0
 
 
 class Surroundings:
-    def __init__(self, occupancy: Occupancy, start: np.ndarray, blind_radius: float) -> None:
-        """The floor within `blind_radius` of `start` is out of sight: the user asserts that it is clear."""
+    def __init__(self, occupancy: Occupancy, starts: np.ndarray, blind_radius: float) -> None:
+        """The floor within `blind_radius` of the start is out of sight: the user asserts that it is clear."""
         self._occupancy, self._blind_radius = occupancy, blind_radius
         cells = occupancy.cells
-        unknown = cells == UNKNOWN
-        unknown[unknown] = np.linalg.norm(occupancy.centres(unknown) - start[:2], axis=1) > blind_radius
+        unknown = (cells == UNKNOWN) & ~within(occupancy, starts, blind_radius)
         # Single cells are left unknown between neighbouring views; no obstacle hides in those.
         unknown = cv2.morphologyEx(unknown.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)) > 0
-        self._clearance = _distance_to(cells == OCCUPIED)
-        self._known = _distance_to(unknown)
+        self.clearance = distance_to(cells == OCCUPIED)
+        self.known = distance_to(unknown)
 
     def _cells_ahead(self, position: np.ndarray, headings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         directions = np.stack([np.cos(headings), np.sin(headings)], axis=-1)
@@ -30,16 +29,14 @@ class Surroundings:
         self, position: np.ndarray, headings: np.ndarray, radius: float, room: float
     ) -> np.ndarray:
         """How far the robot may get on each heading, if the floor that turning will show is free."""
-        known = self._has_room(self._known, position, headings, radius) | (
-            self._blind_radius - radius < AHEAD
-        )
-        passable = known & self._has_room(self._clearance, position, headings, room)
+        known = self._has_room(self.known, position, headings, radius) | (self._blind_radius - radius < AHEAD)
+        passable = known & self._has_room(self.clearance, position, headings, room)
         return RESOLUTION * np.logical_and.accumulate(passable, axis=-1).sum(axis=-1)
 
     def safe_run(self, position: np.ndarray, headings: np.ndarray, radius: float, room: float) -> np.ndarray:
         """How far it can surely go. Floor that is merely asserted must lead to floor that was seen."""
-        passable = self._has_room(self._clearance, position, headings, room)
-        passable &= self._has_room(self._known, position, headings, radius)
+        passable = self._has_room(self.clearance, position, headings, room)
+        passable &= self._has_room(self.known, position, headings, radius)
         seen = self._occupancy.cells[self._cells_ahead(position, headings)] == FREE
         return np.max(AHEAD * (np.logical_and.accumulate(passable, axis=-1) & seen), axis=-1)
 
@@ -61,5 +58,12 @@ def appeal(position: np.ndarray, headings: np.ndarray, runs: np.ndarray, visited
     return 5 * RESOLUTION * np.sum(novelty * (AHEAD[::5] <= runs[:, None]), axis=1)
 
 
-def _distance_to(mask: np.ndarray) -> np.ndarray:
+def within(occupancy: Occupancy, places: np.ndarray, radius: float) -> np.ndarray:
+    """The cells that are this near to one place, or to each of several."""
+    rows, columns = (RESOLUTION * (np.arange(count) + 0.5) for count in occupancy.cells.shape)
+    offsets = np.atleast_2d(places)[:, :2] - occupancy.origin
+    return np.all([(columns - x) ** 2 <= radius**2 - (rows[:, None] - y) ** 2 for x, y in offsets], axis=0)
+
+
+def distance_to(mask: np.ndarray) -> np.ndarray:
     return RESOLUTION * cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)

@@ -1,16 +1,16 @@
-"""What a driver steers by: the latest odometry, the mapper's correction of it, and the map nearby."""
+"""What a driver steers by: the latest odometry, the mapper's correction of it, and the maps."""
 
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
 from std_msgs.msg import Float32, String
 
-from gmc_ros.behavior.round_trips import Situation
-from gmc_ros.behavior.surroundings import Surroundings
+from gmc_ros.behavior.driver import Maps, Situation
 from gmc_ros.geometry import se2
 from gmc_ros.localization.jumps import is_jump
 from gmc_ros.nodes.base import BaseNode, Pulse, latched, sensor_qos
@@ -38,17 +38,18 @@ class Bearings:
         self._timeline, self._odometry_pulse, self._mapper_pulse = Timeline(), Pulse(), Pulse()
         self._recent: OrderedDict[float, np.ndarray] = OrderedDict()  # odometry by stamp
         self.stamp = self.clock_offset = 0.0
-        self._odometry = self._start = np.zeros(3)
+        self._odometry = np.zeros(3)
         self._map_to_odom: np.ndarray | None = None
         self._local_map: OccupancyGrid | None = None
-        self._surroundings: Surroundings | None = None
+        self._whole_map: OccupancyGrid | None = None
+        self._maps: Maps | None = None
         self._blindness = ""
         self.blind_radius: float | None = None
-        self._asserted_radius = 0.0
 
         node.create_subscription(Odometry, self._topic, self._on_odometry, sensor_qos(settings, 1))
         node.create_subscription(PoseWithCovarianceStamped, "pose", self._on_pose, 1)
         node.create_subscription(OccupancyGrid, "local_map", self._on_local_map, latched())
+        node.create_subscription(OccupancyGrid, "map", self._on_whole_map, latched())
         node.create_subscription(Float32, "blind_radius", self._on_blind_radius, latched())
         node.create_subscription(String, "mapper/blindness", self._on_heartbeat, 1)
 
@@ -69,21 +70,16 @@ class Bearings:
             return "the mapper has no fresh view"
         return None
 
-    def trust_blind_zone(self) -> None:
-        """The user has asserted that the floor is clear here, as far as the camera cannot see it now."""
-        self._start, self._asserted_radius, self._surroundings = self._pose(), self.blind_radius or 0, None
-
     def situation(self) -> Situation:
-        assert self._local_map is not None
-        if self._surroundings is None:
-            self._surroundings = Surroundings(
-                occupancy_of(self._local_map), self._start, self._asserted_radius
+        """Once nothing is missing."""
+        assert self._local_map is not None and self._map_to_odom is not None and self.blind_radius is not None
+        if self._maps is None:
+            whole = partial(occupancy_of, self._whole_map or self._local_map)
+            self._maps = Maps(
+                stamp_of(self._local_map), occupancy_of(self._local_map), whole, self.blind_radius
             )
-        return Situation(self.stamp, self._pose(), self._surroundings)
-
-    def _pose(self) -> np.ndarray:
-        assert self._map_to_odom is not None
-        return se2.compose(self._map_to_odom, self._odometry)
+        pose = se2.compose(self._map_to_odom, self._odometry)
+        return Situation(self.stamp, pose, self._odometry, self._maps)
 
     def _on_odometry(self, message: Odometry) -> None:
         pose, stamp, shift = planar_pose(message.pose.pose), stamp_of(message), self._timeline.shift
@@ -111,10 +107,13 @@ class Bearings:
             self._map_to_odom = correction
 
     def _on_local_map(self, message: OccupancyGrid) -> None:
-        self._local_map, self._surroundings = message, None
+        self._local_map, self._maps = message, None
+
+    def _on_whole_map(self, message: OccupancyGrid) -> None:
+        self._whole_map, self._maps = message, None
 
     def _on_blind_radius(self, message: Float32) -> None:
-        self.blind_radius = message.data
+        self.blind_radius, self._maps = message.data, None
 
     def _on_heartbeat(self, message: String) -> None:
         self._mapper_pulse.beat()

@@ -76,7 +76,6 @@ class RoundTrip(BaseNode):
         if refusal := "round trips are already under way" if self._trips else self._refusal():
             return Trigger.Response(success=False, message=f"Not started: {refusal}")
         self._autostart, self._drove_at = False, time.monotonic()
-        self._bearings.trust_blind_zone()
         self._trips = RoundTrips(self._count or MAX_USEFUL_TRIPS, self._settings.driving)
         return Trigger.Response(success=True, message=f"Driving up to {self._trips.trips} round trip(s)")
 
