@@ -24,6 +24,7 @@ setup(
     ],
     install_requires=[
         "click>=8",
+        "eikonalfm>=0.9.9",
         "jinja2>=3",
         "matplotlib>=3.5",
         "lz4>=4",

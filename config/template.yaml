@@ -8,6 +8,8 @@ topics:
   depth: camera/depth/image_rect_raw  # for sensor:=depth
   scan: scan                          # for sensor:=scan
   tf: /tf                             # /my_robot/tf if TF is namespaced; tf_static lies beside it
+  goal: null                          # goal_pose takes RViz's goals, beside round_trip/goal_pose. Not with Nav2,
+                                      # which takes them too.
   reliable: false                     # true loses no frame, but does not hear best-effort publishers
 
 teachers: [depth, scan]               # with sensor:=rgb, these label its pictures wherever they are published
@@ -33,9 +35,9 @@ driving:
   acceleration: 0.6                   # m/s²; up to 1.5. Stopping never waits.
   steps: 50                           # of 0.25 m or 10 degrees, on each way out; 5 to 200.
                                       # Up to half as many again, while under a third went forward.
-  max_distance: 12.5                  # metres from where the trips were started; 1 to 50
+  max_distance: 12.5                  # metres from where the trips, the exploring or the way to a goal began; 1 to 50
 
-# Each hazard ends the trips, and keeps them from starting. Name your bumpers and cliff sensors here.
+# Each hazard stops the robot, and keeps it from starting. Name your bumpers and cliff sensors here.
 # hazards:
 #   bump:
 #     topic: /hazard_detection

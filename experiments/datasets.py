@@ -1,6 +1,5 @@
 """Trips and test walks, driven and perceived once and then read from a cache."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -85,8 +84,10 @@ class Datasets:
         folder = self.cache / "drives" / setting.name / f"trips-{house}"
         if not (folder / "0.npz").exists():
             with staged(folder) as scratch:
-                robot, logbook = self._robot(setting, FIRST_TRIP_HOUSE, house), np.zeros((TRIPS_PER_HOUSE, 3))
-                for index, trip in enumerate(drive_with_truth(robot, logbook)):
+                trips, logbook = drive_with_truth(
+                    self._robot(setting, FIRST_TRIP_HOUSE, house), TRIPS_PER_HOUSE
+                )
+                for index, trip in enumerate(trips):
                     _save(scratch / f"{index}.npz", trip)
                 np.save(scratch / "logbook.npy", logbook)
         return folder
@@ -136,10 +137,10 @@ class Datasets:
 _world = lru_cache(maxsize=4)(open_world)
 
 
-def drive_with_truth(robot: Robot, logbook: np.ndarray) -> Iterator[Walk]:
-    """Round trips with the RGB camera, one for each row that it fills in. A robot that gets stuck stops."""
+def drive_with_truth(robot: Robot, count: int) -> tuple[list[Walk], np.ndarray]:
+    """Round trips with the RGB camera, and their logbook. A robot that gets stuck stops."""
     truth: list[np.ndarray] = []
-    trips, pipeline = RoundTrips(len(logbook), Driving()), Pipeline()
+    trips, pipeline, logbook = RoundTrips(count, Driving()), Pipeline(), np.zeros((count, 3))
 
     def note(robot: Robot) -> None:
         moved = np.linalg.norm(robot.true_pose[:2] - truth[-1][:2]) if truth else 0.0
@@ -155,10 +156,10 @@ def drive_with_truth(robot: Robot, logbook: np.ndarray) -> Iterator[Walk]:
         first = pipeline.record.stamps.index(record.stamps[0])
         return Walk(record, np.zeros(1, int), np.array(truth[first : first + len(record.stamps)]))
 
+    walks: list[Walk] = []
     with suppress(GmcError):
-        yield from map(with_truth, drive_trips(robot, pipeline, trips, "rgb", note))
-    if not trips.completed:
-        yield with_truth(pipeline.record)
+        walks.extend(map(with_truth, drive_trips(robot, pipeline, trips, "rgb", note)))
+    return walks or [with_truth(pipeline.record)], logbook
 
 
 def _save(path: Path, drive: Walk, **more: np.ndarray) -> None:

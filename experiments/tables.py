@@ -84,7 +84,7 @@ def _interval(values: np.ndarray) -> np.ndarray:
     return stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
 
 
-def _cell(values: np.ndarray, digits: int) -> str:
+def mean_cell(values: np.ndarray, digits: int) -> str:
     return f"{values.mean():.{digits}f} ± {_interval(values):.{digits}f}"
 
 
@@ -101,7 +101,7 @@ def _lines(rows: list[Row], scores: list[dict]) -> list[list[str]]:
     lines = [["Method", "Trips", "Position (m)", "Heading (°)", "Map MSE", "Fit (s)"]]
     for row, one in zip(rows, scores, strict=True):
         position, heading = np.array(one["errors"])[:, -1].T
-        cells = [_cell(position, 4), _cell(heading, 2), _cell(np.array(one["map"]), 3)]
+        cells = [mean_cell(position, 4), mean_cell(heading, 2), mean_cell(np.array(one["map"]), 3)]
         lines.append([row.label, str(row.training.trips), *cells, f"{np.mean(one['seconds']):.1f}"])
     return lines
 

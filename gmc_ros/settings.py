@@ -21,6 +21,7 @@ class Topics(_Group):
     depth: Topic = "camera/depth/image_rect_raw"
     scan: Topic = "scan"
     tf: Topic = "/tf"
+    goal: Topic | None = None
     reliable: bool = False
 
 

@@ -55,12 +55,13 @@ class Score(BaseNode):
             write_trajectory(scratch / "truth.tum", stamps, truth)
             score = {name: {"position_m": m, "heading_deg": deg} for name, (m, deg) in errors.items()}
             (scratch / "score.json").write_text(json.dumps(score, indent=2) + "\n")
-        print(f"Median error against the simulator's truth, over {self._progress.completed} trip(s):")
+        trips = f", over {self._progress.completed} trip(s)" if self._progress.trips else ""
+        print(f"Median error against the simulator's truth{trips}:")
         for name, (metres, degrees) in errors.items():
             print(f"  {name:6} {metres:.3f} m  {degrees:.2f}°")
         print(f"Open {folder / 'report.html'}", flush=True)
         if self._progress.reason:
-            raise GmcError(f"the trips ended early: {self._progress.reason}")
+            raise GmcError(f"the driving ended early: {self._progress.reason}")
         self.finished.set()
 
 

@@ -73,7 +73,7 @@ def drive():
 @pytest.fixture(scope="session")
 def trips(house):
     """Round trips with an RGB camera, with their true poses. Rendering is slow, so many tests share them."""
-    return list(drive_with_truth(Robot(house), np.zeros((5, 3))))
+    return drive_with_truth(Robot(house), 5)[0]
 
 
 @pytest.fixture

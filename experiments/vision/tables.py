@@ -82,7 +82,7 @@ def _trips(data: Datasets, world: World) -> list[Record]:
     return [tracked(world.spoilt(trip, None)).record for trip in data.trips(world.setting, 0)]
 
 
-def _adapted(data: Datasets, world: World, method: str) -> tuple[Calibration, float]:
+def adapted(data: Datasets, world: World, method: str) -> tuple[Calibration, float]:
     """The baselines' networks are used as they come, with no validation to save them."""
     if method == "No adaptation":
         return Calibration(), 0.0
@@ -99,7 +99,7 @@ def _adapted(data: Datasets, world: World, method: str) -> tuple[Calibration, fl
 
     makers = {
         "PAD": lambda: Calibration(vision=baselines.pad(np.concatenate([clip.images for clip in clips()]))),
-        "SECANT+MoDA": lambda: with_dynamics(_adapted(data, world, "SECANT")[0].vision),
+        "SECANT+MoDA": lambda: with_dynamics(adapted(data, world, "SECANT")[0].vision),
         "MoDA": lambda: with_dynamics(restyled_vision(shipped_network(), clips())),
         "Ours": lambda: METHODS["fast"].adapt_all(records, Calibration())[0].calibration,
     }
@@ -107,7 +107,7 @@ def _adapted(data: Datasets, world: World, method: str) -> tuple[Calibration, fl
 
 
 def _score(data: Datasets, world: World, method: str) -> bytes:
-    calibration, seconds = _adapted(data, world, method)
+    calibration, seconds = adapted(data, world, method)
     cells = [method]
     for setting, count in ((world.setting, WALKS_HERE), (CLEAN, WALKS_ELSEWHERE)):
         tallies, errors = [], []

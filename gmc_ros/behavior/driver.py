@@ -54,6 +54,7 @@ class Driver(ABC):
     stopped_phase = "stopped"  # after a fault or a cancel
 
     def __init__(self, driving: Driving) -> None:
+        self.completed = self.trips = 0  # round trips
         self.step = 0  # of 0.25 m or 10°, within the phase
         self.is_done, self.reason = False, ""  # why the task failed, if it did
         self.patience: float | None = None  # seconds for which `command` may wait for a plan
@@ -90,6 +91,10 @@ class Driver(ABC):
         )
         self._velocity = np.clip(velocity, -limit, limit)
         return float(self._velocity[0]), float(self._velocity[1])
+
+    @property
+    def is_driving_forward(self) -> bool:
+        return bool(self._velocity[0])
 
     def pause(self) -> None:
         """The robot was stopped for a moment, so it speeds up from rest again."""

@@ -48,7 +48,11 @@ class Stalls:
         *earlier, (stamp, pose, _) = self._recent
         for then, before, _ in reversed(earlier[:-1]):
             if stamp - then >= WINDOW:
-                moved = np.hypot(*(pose - before)[:2]) if self._motion[0] else abs(pose[2] - before[2])
+                moved = (
+                    np.hypot(*(pose - before)[:2])
+                    if self._motion[0]
+                    else self._motion[1] * (pose - before)[2]
+                )
                 asked = min(speed for at, _, speed in self._recent if at > then - LATENCY)
                 return float(moved / (stamp - then) / asked)
         return None

@@ -13,7 +13,7 @@ NOVELTY_RADIUS = 1.0
 class Surroundings:
     def __init__(self, occupancy: Occupancy, starts: np.ndarray, blind_radius: float) -> None:
         """The floor within `blind_radius` of the start is out of sight: the user asserts that it is clear."""
-        self._occupancy, self._blind_radius = occupancy, blind_radius
+        self.occupancy, self._blind_radius = occupancy, blind_radius
         cells = occupancy.cells
         unknown = (cells == UNKNOWN) & ~within(occupancy, starts, blind_radius)
         # Single cells are left unknown between neighbouring views; no obstacle hides in those.
@@ -23,7 +23,7 @@ class Surroundings:
 
     def _cells_ahead(self, position: np.ndarray, headings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         directions = np.stack([np.cos(headings), np.sin(headings)], axis=-1)
-        return self._occupancy.index(position[:2] + AHEAD[:, None] * directions[..., None, :])
+        return self.occupancy.index(position[:2] + AHEAD[:, None] * directions[..., None, :])
 
     def hopeful_run(
         self, position: np.ndarray, headings: np.ndarray, radius: float, room: float
@@ -37,14 +37,14 @@ class Surroundings:
         """How far it can surely go. Floor that is merely asserted must lead to floor that was seen."""
         passable = self._has_room(self.clearance, position, headings, room)
         passable &= self._has_room(self.known, position, headings, radius)
-        seen = self._occupancy.cells[self._cells_ahead(position, headings)] == FREE
+        seen = self.occupancy.cells[self._cells_ahead(position, headings)] == FREE
         return np.max(AHEAD * (np.logical_and.accumulate(passable, axis=-1) & seen), axis=-1)
 
     def _has_room(
         self, field: np.ndarray, position: np.ndarray, headings: np.ndarray, room: float
     ) -> np.ndarray:
         # A robot that is already too close may still move, so long as it comes no closer.
-        along, here = field[self._cells_ahead(position, headings)], field[self._occupancy.index(position)]
+        along, here = field[self._cells_ahead(position, headings)], field[self.occupancy.index(position)]
         regained = np.maximum.accumulate(along, axis=-1) - 2 * RESOLUTION
         return along >= np.clip(np.maximum(regained, here), 2 * RESOLUTION, room)
 

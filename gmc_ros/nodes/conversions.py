@@ -102,11 +102,15 @@ def bytes_message(data: bytes, session: str) -> UInt8MultiArray:
 
 @dataclass(frozen=True)
 class Progress:
-    phase: str  # a round trip's, or "idle" before the start, or "stopped" after a fault or a cancel
+    phase: str  # a driver's, or "idle" before the start
     completed: int = 0
     trips: int = 0
     step: int = 0
-    reason: str = ""  # why it stopped
+    reason: str = ""  # why it stopped, or did not reach its goal
+
+    @property
+    def is_driving(self) -> bool:
+        return self.phase in ("outward", "turning", "returning", "exploring", "navigating")
 
     def message(self, stamp: float) -> DiagnosticArray:
         status = DiagnosticStatus(name="round_trip", message=self.reason or self.phase)

@@ -17,7 +17,7 @@ from gmc_ros.settings import RobotSettings
 VELOCITY_TYPES = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
 WATCH_PERIOD = 0.02
 STOP_REPEATS = 5  # a base may subscribe best effort, and hold the last command that it heard
-RIVAL_MEMORY = 1.0  # seconds for which another driver's command keeps the trips from starting
+RIVAL_MEMORY = 1.0  # seconds for which another driver's command keeps ours from starting
 
 
 def base_type(node: BaseNode, topic: str) -> type | None:

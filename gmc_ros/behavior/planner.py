@@ -1,0 +1,158 @@
+"""Chooses where to go next: to a view of the frontier, or towards a goal. It remembers what failed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gmc_ros.behavior.chart import Chart, Field
+from gmc_ros.behavior.lookouts import Sight
+from gmc_ros.behavior.moves import STEP, TURN
+from gmc_ros.behavior.surroundings import distance_to, within
+from gmc_ros.geometry import se2
+from gmc_ros.mapping.grid import RESOLUTION, UNKNOWN, Occupancy
+
+UNKNOWN_TRANSPARENCY = 0.93  # per cell
+MISSED_WORTH, MAX_MISSES = 0.3, 2  # of a cell that a look failed to show; after this many, it is solid
+BARRED_RADIUS = 0.12
+LEAST_FRONTIER, LEAST_GLIMPSE = 0.08, 0.002  # m² that make a look worth it: exploring, and on the way
+OVERHEAD = 12  # steps; the more, the further it goes for a larger frontier
+UNSEEN_SPEED = 0.6  # floor that may not be there is worth a detour
+STRETCH = 15  # cells of the way ahead that one look is to clear
+MAX_WAYS = 50  # that are tried in one plan, while no look would show them
+# In metres of detour: e times as much of the way shown; a metre driven before it is known; a radian turned.
+GAIN_WEIGHT, TRAVEL_WEIGHT, TURN_WEIGHT = 0.3, 0.2, 0.15
+GOAL_SLACK = 0.35  # metres by which a goal is moved out of an obstacle that may be mapped too large
+NO_POINTS = np.zeros((0, 2))
+
+
+@dataclass(frozen=True)
+class Route:
+    costs: Field  # to its end
+    end: np.ndarray  # with a heading, if it ends in a look
+    sought: np.ndarray = field(default_factory=lambda: NO_POINTS)  # unknown floor that the look is to show
+
+    def gains(
+        self, pose: np.ndarray, headings: np.ndarray, runs: np.ndarray, first: float, last: float
+    ) -> np.ndarray:
+        """What driving straight on would save, by distance from `first` to `last` and by heading."""
+        ranges = np.arange(first, last + RESOLUTION, RESOLUTION)[:, None]
+        costs = self.costs.at(
+            pose[:2] + ranges[..., None] * np.stack([np.cos(headings), np.sin(headings)], axis=1)
+        )
+        here = np.nan_to_num(self.costs.at(self.costs.foothold(pose)), posinf=0)
+        return np.maximum(here - costs, 0) * (ranges <= runs)
+
+    def is_outdated(self, nearby: Occupancy) -> bool:
+        """Whether most of what it seeks has been seen on the way."""
+        rows, columns = nearby.index(self.sought)
+        inside = (rows % (len(nearby.cells) - 1) > 0) & (columns % (len(nearby.cells.T) - 1) > 0)
+        return bool(np.sum(inside & (nearby.cells[rows, columns] != UNKNOWN)) > 0.6 * len(self.sought))
+
+
+class Planner:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._looks, self._missed, self._barred = np.zeros((0, 3)), NO_POINTS, NO_POINTS
+
+    def note_look(self, route: Route) -> None:
+        """Whatever of it stays unknown is hidden by something that the map lacks."""
+        self._looks = np.concatenate([self._looks, route.end[None]])
+        self._missed = np.concatenate([self._missed, route.sought])
+
+    def bar(self, place: np.ndarray) -> None:
+        """The driver could not get there, though the chart says that it can."""
+        self._barred = np.concatenate([self._barred, place[None, :2]])
+
+    def to_frontier(self, chart: Chart, blind_radius: float, overhead: float = OVERHEAD) -> Route | None:
+        """To the look that shows most unknown floor per step."""
+        worth = (chart.clearance > chart.radius) * MISSED_WORTH ** self._misses(chart)
+
+        def merit(looks: np.ndarray, gains: np.ndarray, travel: np.ndarray) -> np.ndarray:
+            return gains / (overhead + travel / STEP + _turning(chart.pose, looks) / TURN)
+
+        return self._to_lookout(chart, blind_radius, worth, LEAST_FRONTIER, merit)
+
+    def to_goal(self, chart: Chart, blind_radius: float, goal: np.ndarray) -> Route | None:
+        """Plans as if unknown floor were free, and goes as far as it takes to see whether it is."""
+        for _ in range(MAX_WAYS):
+            hidden = (self._misses(chart) >= MAX_MISSES) & (chart.known == 0)
+            hopeful = chart.safe | (chart.open & (distance_to(hidden) >= chart.radius))
+            speed = self._speed(chart) * hopeful * np.where(chart.safe, 1, UNSEEN_SPEED)
+            ends = chart.occupancy.centres((speed > 0) & within(chart.occupancy, goal, GOAL_SLACK))
+            if not len(ends):
+                return None
+            end = ends[np.linalg.norm(ends - goal[:2], axis=1).argmin()]
+            to_go = chart.march(end, speed)
+            if np.isinf(to_go.at(chart.pose)):
+                return None
+            way = to_go.descent(chart.pose)
+            unsure = way[~chart.safe[to_go.index(way)]][:STRETCH]
+            if not len(unsure):
+                return Route(chart.march(end, self._speed(chart) * chart.safe), end)
+            on_way = np.zeros_like(hopeful)
+            on_way[to_go.index(unsure)] = True
+            aside = np.where(chart.known == 0, distance_to(on_way), np.inf)
+
+            def merit(looks: np.ndarray, gains: np.ndarray, travel: np.ndarray) -> np.ndarray:
+                detour = travel + to_go.at(looks)  # noqa: B023
+                return (
+                    GAIN_WEIGHT * np.log(gains)
+                    - detour
+                    - TRAVEL_WEIGHT * travel
+                    - TURN_WEIGHT * _turning(chart.pose, looks)
+                )
+
+            # Floor beside the way may hold the place from which the way can be seen.
+            for width, least in (
+                (chart.radius, LEAST_GLIMPSE),
+                (blind_radius + chart.radius, LEAST_FRONTIER / 4),
+            ):
+                if route := self._to_lookout(chart, blind_radius, aside < width, least, merit):
+                    return route
+            self._missed = np.concatenate(
+                [self._missed, *[chart.occupancy.centres(aside < chart.radius)] * MAX_MISSES]
+            )
+        return None
+
+    def _to_lookout(
+        self,
+        chart: Chart,
+        blind_radius: float,
+        worth: np.ndarray,
+        least: float,
+        merit: Callable[..., np.ndarray],
+    ) -> Route | None:
+        unknown = chart.occupancy.cells == UNKNOWN
+        solid = (chart.clearance <= RESOLUTION) | ((chart.known == 0) & (self._misses(chart) >= MAX_MISSES))
+        transparency = np.where(chart.known > 0, 1, UNKNOWN_TRANSPARENCY) * ~solid
+        sight = Sight(chart.occupancy, transparency.astype(np.float32), blind_radius)
+        worth, speed = worth * (unknown & ~solid), self._speed(chart) * chart.safe
+        travel = chart.march(chart.pose, speed)
+        for looks, gains in sight.lookouts(chart.pose, travel, worth, self._looks):
+            if (good := gains > least).any():
+                look = looks[good][np.argmax(merit(looks[good], gains[good], travel.at(looks[good])))]
+                sought = chart.occupancy.centres(sight.shown(look) & (worth > 0))
+                return Route(chart.march(look, speed), look, sought)
+        return None
+
+    def _misses(self, chart: Chart) -> np.ndarray:
+        misses = np.zeros(chart.safe.shape, int)
+        np.add.at(misses, chart.occupancy.index(self._missed), 1)
+        return misses
+
+    def _speed(self, chart: Chart) -> np.ndarray:
+        barred = np.zeros_like(chart.safe)
+        barred[chart.occupancy.index(self._barred)] = True
+        return chart.speed * (
+            (distance_to(barred) > BARRED_RADIUS) | within(chart.occupancy, chart.pose, BARRED_RADIUS)
+        )
+
+
+def _turning(pose: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """About how many radians the robot turns, to get to each look and to face its way."""
+    offsets = looks[:, :2] - pose[:2]
+    bearings = np.where(np.hypot(*offsets.T) > STEP, np.arctan2(offsets[:, 1], offsets[:, 0]), pose[2])
+    return np.abs(se2.wrap(bearings - pose[2])) + np.abs(se2.wrap(looks[:, 2] - bearings))
