@@ -15,11 +15,12 @@ from gmc_ros.geometry import se2
 from gmc_ros.settings import Driving
 
 # Beyond the robot's radius. A plan leaves more than a step needs, as steps are coarser than cells.
-PLANNED_ROOM, STEP_ROOM = 0.10, 0.07
+PLANNED_ROOM, STEP_ROOM = 0.08, 0.06
 LOOK_AHEAD = 0.6  # metres along each heading, over which its gain is judged
 TURN_COST = 0.02  # in metres of that gain, per 10°
 STEPS_PER_PLAN = 8  # forward
 AT_LOOKOUT, AT_GOAL, GOAL_TOLERANCE = 0.1, 0.05, 0.2  # metres
+ATTEMPTS = 2  # at a goal: floor that was written off as hidden may show from where the first one ended
 PLACE, MAX_PLANS = 0.5, 60  # after this many plans from one square of this side, it gives up
 
 
@@ -154,10 +155,8 @@ class PointNav(Navigator):
     def _run(self) -> Script[None]:
         while self.phase == "navigating":
             goal = self._planned_goal = self.goal
-            self._planner.forget()
-            self._plans.clear()
             failure = yield from self._approach(goal)
-            if not failure and len(goal) == 3:
+            if goal is self.goal and not failure and len(goal) == 3:
                 yield from self._face(goal[2])
             if goal is self.goal:
                 self.phase, self.reason = "unreachable" if failure else "arrived", failure
@@ -167,11 +166,12 @@ class PointNav(Navigator):
         if np.linalg.norm(goal[:2] - self._starts, axis=1).max() > self._driving.max_distance:
             return "the goal is further than driving.max_distance allows"
         choose = partial(self._planner.to_goal, goal=goal)
-        while goal is self.goal:
-            if not (route := (yield from self._plan(choose, PLANNED_ROOM, goal))):
-                break
-            if (yield from self._follow(route)) and len(route.end) == 2:
-                break
-        if np.hypot(*(goal[:2] - self.now.pose[:2])) < GOAL_TOLERANCE:
-            return ""
+        for _ in range(ATTEMPTS):
+            self._planner.forget()
+            self._plans.clear()
+            while goal is self.goal and (route := (yield from self._plan(choose, PLANNED_ROOM, goal))):
+                if (yield from self._follow(route)) and len(route.end) == 2:
+                    break
+            if np.hypot(*(goal[:2] - self.now.pose[:2])) < GOAL_TOLERANCE:
+                return ""
         return "no way to the goal has room for the robot, on floor that it can see"

@@ -17,7 +17,9 @@ class Surroundings:
         cells = occupancy.cells
         unknown = (cells == UNKNOWN) & ~within(occupancy, starts, blind_radius)
         # Single cells are left unknown between neighbouring views; no obstacle hides in those.
-        unknown = cv2.morphologyEx(unknown.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)) > 0
+        # An even kernel has no centre, so the two anchors are opposed lest the mask shift.
+        square = np.ones((2, 2), np.uint8)
+        unknown = cv2.dilate(cv2.erode(unknown.view(np.uint8), square, anchor=(0, 0)), square, anchor=(1, 1)) > 0
         self.clearance = distance_to(cells == OCCUPIED)
         self.known = distance_to(unknown)
 
