@@ -8,12 +8,12 @@ import numpy as np
 from eikonalfm import fast_marching
 
 from gmc_ros.behavior.driver import Maps
-from gmc_ros.behavior.surroundings import Surroundings, within
+from gmc_ros.behavior.surroundings import Surroundings, distance_to, within
 from gmc_ros.mapping.grid import NEIGHBOURS, RESOLUTION, UNKNOWN, Occupancy
 from gmc_ros.settings import Driving
 
 MARGIN = 1.0  # metres of unknown floor around the map, so that a way may lead beyond it
-COMFORT, CRAMPED_SPEED = 0.2, 0.4  # a way is slower by up to this, within this much of its least room
+COMFORT, CRAMPED_SPEED = 0.2, 0.6  # a way is slower by up to this, within this much of its least room
 ESCAPE = 0.3  # metres within which a robot that has too little room may go on with as little
 NEVER = 1000.0  # metres; no way is this long
 NEARBY = RESOLUTION * np.array(sorted(product(range(-3, 4), repeat=2), key=lambda cell: np.dot(cell, cell)))
@@ -47,12 +47,12 @@ class Chart(Surroundings):
         occupancy: Occupancy,
         pose: np.ndarray,
         starts: np.ndarray,
-        asserted_radius: float,
+        blind_radius: float,
         driving: Driving,
         room: float,
     ) -> None:
         """`room` is what the robot keeps from obstacles, beyond its radius."""
-        super().__init__(occupancy, starts, asserted_radius)
+        super().__init__(occupancy, starts, blind_radius)
         self.pose, self.radius = pose, driving.radius + RESOLUTION / 2  # kept from unknown floor
         here, near = occupancy.index(pose), within(occupancy, pose, ESCAPE)
 
@@ -64,6 +64,11 @@ class Chart(Surroundings):
         self.safe = self.open & has(self.known, self.radius)
         spare = np.clip((self.clearance - driving.radius - room) / COMFORT, 0, 1)
         self.speed = 1 - (1 - CRAMPED_SPEED) * (1 - spare) ** 2
+
+    def distance_from(self, points: np.ndarray) -> np.ndarray:
+        marked = np.zeros_like(self.safe)
+        marked[self.occupancy.index(points)] = True
+        return distance_to(marked)
 
     def march(self, source: np.ndarray, speed: np.ndarray) -> Field:
         cell = tuple(map(int, self.occupancy.index(source)))

@@ -12,13 +12,15 @@ from gmc_ros.behavior.moves import STEP, STOP, TURN, TURNS, Move
 from gmc_ros.behavior.planner import Planner, Route
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
+from gmc_ros.mapping.grid import RESOLUTION
 from gmc_ros.settings import Driving
 
 # Beyond the robot's radius. A plan leaves more than a step needs, as steps are coarser than cells.
 PLANNED_ROOM, STEP_ROOM = 0.08, 0.06
-LOOK_AHEAD = 0.6  # metres along each heading, over which its gain is judged
-TURN_COST = 0.02  # in metres of that gain, per 10°
-STEPS_PER_PLAN = 8  # forward
+LOOK_AHEAD = 0.9  # metres along each heading, over which its gain is judged
+# In metres of that gain. It holds the course against small gains, and never against a way that leads back.
+TURN_COSTS = np.interp(np.abs(TURNS), [0, 3, 18], [0, 0.065, 0.095])
+STEPS_PER_PLAN = 4  # forward
 AT_LOOKOUT, AT_GOAL, GOAL_TOLERANCE = 0.1, 0.05, 0.2  # metres
 ATTEMPTS = 2  # at a goal: floor that was written off as hidden may show from where the first one ended
 PLACE, MAX_PLANS = 0.5, 60  # after this many plans from one square of this side, it gives up
@@ -32,7 +34,7 @@ class Navigator(Driver):
         self._plans = Counter[tuple]()
 
     def _plan(
-        self, choose: Callable[[Chart, float], Route | None], room: float, goal: np.ndarray | None = None
+        self, choose: Callable[[Chart], Route | None], room: float, goal: np.ndarray | None = None
     ) -> Script[Route | None]:
         while True:
             if self._jumped_at > self._planned_at:
@@ -42,7 +44,7 @@ class Navigator(Driver):
                 now.maps, self._starts[0], self._driving.max_distance, now.pose if goal is None else goal
             )
             chart = partial(Chart, whole, now.pose, self._starts, self._asserted_radius, self._driving, room)
-            route = yield from self._think(lambda: choose(chart(), now.maps.blind_radius))  # noqa: B023
+            route = yield from self._think(lambda: choose(chart()))  # noqa: B023
             if self._jumped_at <= self._planned_at:
                 return route
 
@@ -56,10 +58,9 @@ class Navigator(Driver):
             raise GmcError("every route leads back to the same place: move the robot into the open")
         is_look = len(route.end) == 3
         for count in range(STEPS_PER_PLAN):
-            left = float(np.hypot(*(route.end[:2] - self.now.pose[:2]))) - AT_GOAL
-            if left < (AT_LOOKOUT if is_look else AT_GOAL):
+            if (left := self._left(route)) < (AT_LOOKOUT if is_look else AT_GOAL):
                 break
-            stepped = yield from self._advance(route, min(left, STEP))
+            stepped = yield from self._advance(route)
             # A turn shifts the robot, so trying to do better than the last step would never end.
             if left <= STEP:
                 break
@@ -76,33 +77,37 @@ class Navigator(Driver):
                 self._planner.note_look(route)
         return True
 
+    def _left(self, route: Route) -> float:
+        return float(np.hypot(*(route.end[:2] - self.now.pose[:2]))) - AT_GOAL
+
     def _is_worth_following(self, route: Route) -> bool:
         return self._is_plan_current() and not route.is_outdated(self.now.maps.nearby)
 
-    def _advance(self, route: Route, distance: float) -> Script[bool]:
+    def _advance(self, route: Route) -> Script[bool]:
         """Turns to where a step gains most, and takes it. Returns whether there was such a step."""
+        least = STEP if self._left(route) > STEP else RESOLUTION
         refused: list[float] = []  # headings that looked free until the robot faced them
         while self._is_worth_following(route):
-            if (turns := self._best_turns(route, distance, refused)) is None:
+            if (turns := self._best_turns(route, least, refused)) is None:
                 break
             yield from self._take_turns(turns, route)
             if not self._is_worth_following(route):
                 break
-            if self._safe_run(self._heading, STEP_ROOM) >= distance:
+            if (run := float(self._safe_run(self._heading, STEP_ROOM))) >= least:
                 self.step += 1
+                distance = min(STEP, run, self._left(route))
                 return (yield from self._forward(Move(distance))) > 0
             refused.append(self._heading)
         return False
 
-    def _best_turns(self, route: Route, distance: float, refused: list[float]) -> int | None:
+    def _best_turns(self, route: Route, least: float, refused: list[float]) -> int | None:
         headings = self._heading + TURN * TURNS
+        runs = self._hopeful_run(headings, STEP_ROOM)
         gains = route.gains(
-            self.now.pose, headings, self._hopeful_run(headings, STEP_ROOM), distance, LOOK_AHEAD
+            self.now.pose, headings, runs, (least, min(LOOK_AHEAD, max(self._left(route), least)))
         )
-        usable = (gains[0] > 0) & np.all(
-            np.abs(se2.wrap(headings[:, None] - np.array(refused))) > TURN / 2, axis=1
-        )
-        scores = gains.mean(axis=0) - TURN_COST * np.minimum(np.abs(TURNS), 3 + np.abs(TURNS) / 10)
+        is_refused = np.abs(se2.wrap(headings[:, None] - np.array(refused))) < TURN / 2
+        usable, scores = (gains[0] > 0) & ~is_refused.any(axis=1), gains.mean(axis=0) - TURN_COSTS
         return int(TURNS[usable][scores[usable].argmax()]) if usable.any() else None
 
     def _take_turns(self, turns: int, route: Route | None) -> Script[None]:
@@ -174,4 +179,5 @@ class PointNav(Navigator):
                     break
             if np.hypot(*(goal[:2] - self.now.pose[:2])) < GOAL_TOLERANCE:
                 return ""
+            yield from self._look()
         return "no way to the goal has room for the robot, on floor that it can see"

@@ -1,4 +1,4 @@
-"""Drives out clear of obstacles, turns 180°, and replays the way back; a number of times."""
+"""Drives out towards the frontier, turns 180°, and replays the way back; a number of times."""
 
 from functools import partial
 
@@ -101,6 +101,6 @@ class RoundTrips(Navigator):
         scores = appeal(self.now.pose, headings, runs, np.array(self._visited)) - TURN_COST * np.abs(TURNS)
         scores += self._rng.normal(0, 0.1, len(TURNS)) + 0.3 * (TURNS == 0) - 10 * (runs < 2 * STEP)
         if self._route:
-            scores += PULL * self._route.gains(self.now.pose, headings, runs, STEP, PULL_RANGE).max(axis=0)
+            scores += PULL * self._route.gains(self.now.pose, headings, runs, (STEP, PULL_RANGE)).max(axis=0)
         tried = np.abs(se2.wrap(headings[:, None] - np.array(blocked))) < 1.5 * TURN
         return int(TURNS[np.argmax(scores - 100 * tried.sum(axis=1))])

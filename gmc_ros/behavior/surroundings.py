@@ -13,13 +13,15 @@ NOVELTY_RADIUS = 1.0
 class Surroundings:
     def __init__(self, occupancy: Occupancy, starts: np.ndarray, blind_radius: float) -> None:
         """The floor within `blind_radius` of the start is out of sight: the user asserts that it is clear."""
-        self.occupancy, self._blind_radius = occupancy, blind_radius
+        self.occupancy, self.blind_radius = occupancy, blind_radius
         cells = occupancy.cells
         unknown = (cells == UNKNOWN) & ~within(occupancy, starts, blind_radius)
         # Single cells are left unknown between neighbouring views; no obstacle hides in those.
         # An even kernel has no centre, so the two anchors are opposed lest the mask shift.
         square = np.ones((2, 2), np.uint8)
-        unknown = cv2.dilate(cv2.erode(unknown.view(np.uint8), square, anchor=(0, 0)), square, anchor=(1, 1)) > 0
+        unknown = (
+            cv2.dilate(cv2.erode(unknown.view(np.uint8), square, anchor=(0, 0)), square, anchor=(1, 1)) > 0
+        )
         self.clearance = distance_to(cells == OCCUPIED)
         self.known = distance_to(unknown)
 
@@ -31,7 +33,7 @@ class Surroundings:
         self, position: np.ndarray, headings: np.ndarray, radius: float, room: float
     ) -> np.ndarray:
         """How far the robot may get on each heading, if the floor that turning will show is free."""
-        known = self._has_room(self.known, position, headings, radius) | (self._blind_radius - radius < AHEAD)
+        known = self._has_room(self.known, position, headings, radius) | (self.blind_radius - radius < AHEAD)
         passable = known & self._has_room(self.clearance, position, headings, room)
         return RESOLUTION * np.logical_and.accumulate(passable, axis=-1).sum(axis=-1)
 
