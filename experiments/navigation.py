@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from experiments.datasets import SCENE_EVERY, Datasets
 from experiments.evaluation import Training, cached, train
-from experiments.tables import mean_cell, one_core, print_table
+from experiments.tables import cell, one_core, print_table
 from experiments.vision.tables import WORLDS, adapted
 from gmc_ros.behavior.chart import travel_costs
 from gmc_ros.behavior.driver import Driver
@@ -168,7 +168,7 @@ def table(data: Datasets, task: str) -> list[list[str]]:
         results = list(map(partial(run, data, task, row), indices))
         values = {name: np.array([result[name] for result in results]) for name in results[0]}
         first, second, size, steps = (values[name] for name in COLUMNS[task])
-        cells = [mean_cell(first, 3), mean_cell(second, 2), f"{size.mean():.1f}", f"{steps.mean():.0f}"]
+        cells = [cell(first, 3), cell(second, 2), f"{size.mean():.1f}", f"{steps.mean():.0f}"]
         lines.append(
             [
                 row.label,
