@@ -5,7 +5,6 @@ Every episode is seeded and cached in navigation/, so a run that was stopped res
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,6 +75,7 @@ class Episode:
         assert isinstance(robot.world, EmbeddedWorld)
         self.robot, self.plan, self._pipeline, self._sensor = robot, robot.world.plan, pipeline, sensor
         self.path = [robot.true_pose]
+        self._gave_up = False
         self._touched: dict[int, bool] = {}  # by step, for those that went forward
 
     def explore(self) -> dict[str, float]:
@@ -110,7 +110,7 @@ class Episode:
     def _steps(self, driver: Driver) -> Iterator[None]:
         """Yields at the start and after each step. A robot that gives up stays where it is."""
         robot, collisions, step = self.robot, 0, -1
-        with suppress(GmcError):
+        try:
             for _ in drive(robot, self._pipeline, driver, self._sensor):
                 if driver.is_driving_forward:
                     self._touched[driver.step] = (
@@ -123,10 +123,17 @@ class Episode:
                     yield
                 if driver.step > MAX_STEPS:
                     break
+        except GmcError:
+            self._gave_up = True
 
     def _tally(self, driver: Driver) -> dict[str, float]:
         steps = min(driver.step, MAX_STEPS)
-        return {"steps": steps, "forward": len(self._touched), "collisions": sum(self._touched.values())}
+        return {
+            "steps": steps,
+            "forward": len(self._touched),
+            "collisions": sum(self._touched.values()),
+            "gave up": self._gave_up,
+        }
 
 
 def geodesic(plan: FloorPlan, place: np.ndarray) -> np.ndarray:
@@ -162,21 +169,15 @@ def run(data: Datasets, task: str, row: Row, index: int) -> dict[str, float]:
 
 
 def table(data: Datasets, task: str) -> list[list[str]]:
-    lines = [["Method", "Episodes", *COLUMNS[task].values(), "Collisions"]]
+    lines = [["Method", "Episodes", *COLUMNS[task].values(), "Collisions", "Stopped by a fault"]]
     for row in ROWS:
         indices = tqdm(range(row.episodes[task]), f"{task}: {row.label}", disable=None)
         results = list(map(partial(run, data, task, row), indices))
         values = {name: np.array([result[name] for result in results]) for name in results[0]}
         first, second, size, steps = (values[name] for name in COLUMNS[task])
         cells = [cell(first, 3), cell(second, 2), f"{size.mean():.1f}", f"{steps.mean():.0f}"]
-        lines.append(
-            [
-                row.label,
-                str(len(results)),
-                *cells,
-                f"{values['collisions'].sum()} of {values['forward'].sum()}",
-            ]
-        )
+        cells += [f"{values['collisions'].sum()} of {values['forward'].sum()}", str(values["gave up"].sum())]
+        lines.append([row.label, str(len(results)), *cells])
     return lines
 
 

@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from gmc_ros.behavior.driver import Driver, Maps, Situation
+from gmc_ros.behavior.driver import PATIENCE, Driver, Maps, Situation
 from gmc_ros.behavior.moves import STOP
 from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.behavior.surroundings import RADIUS
+from gmc_ros.errors import GmcError
 from gmc_ros.perception.floor_network import FloorNetwork
 from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.sensing import Frame, color_keyframe
@@ -37,7 +38,7 @@ def sense(robot: Robot, pipeline: Pipeline, sensor: Sensor | None) -> None:
 
 def drive(robot: Robot, pipeline: Pipeline, driver: Driver, sensor: Sensor) -> Iterator[None]:
     """Yields before each tick, and after the last."""
-    maps = None
+    maps, drove_at = None, robot.time
     yield
     while not driver.is_done:
         sense(robot, pipeline, sensor)
@@ -45,7 +46,14 @@ def drive(robot: Robot, pipeline: Pipeline, driver: Driver, sensor: Sensor) -> I
         if (view := pipeline.view) and not (maps and maps.stamp == pipeline.view_stamp):
             nearby = pipeline.local_map(RADIUS)
             maps = Maps(pipeline.view_stamp, nearby, lambda: pipeline.grid.occupancy(), view.blind_radius)
-        robot.tick(*(driver.command(Situation(robot.time, pose, robot.odometry, maps)) if maps else STOP))
+        if maps and not pipeline.is_lost:
+            drove_at = robot.time
+            robot.tick(*driver.command(Situation(robot.time, pose, robot.odometry, maps)))
+        elif robot.time > drove_at + PATIENCE:
+            raise GmcError("the robot is lost")
+        else:
+            driver.pause()
+            robot.tick(*STOP)
         yield
 
 

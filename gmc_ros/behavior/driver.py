@@ -19,9 +19,10 @@ from gmc_ros.settings import Driving
 LEAST_ROOM = 0.06  # beyond the robot's radius
 TURN_ACCELERATION = 2.5
 MAX_OVERSHOOT = 0.5  # metres beyond the greatest distance, which only a wrong pose or a runaway base reaches
+PATIENCE = 10.0  # seconds for which the robot waits at rest for an input before it gives up
 REST = 0.5  # seconds between a stall and the next attempt
 # Metres and radians by which the pose moves at once: more than tracking does, and more than a closed loop.
-JUMP, LEAP = np.array([0.12, np.radians(5)]), np.array([2.0, np.radians(45)])
+JUMP, LEAP = (0.12, np.radians(5)), (2.0, np.radians(45))
 
 Result = TypeVar("Result")
 Script = Generator[Velocity, None, Result]
@@ -109,10 +110,10 @@ class Driver(ABC):
         if now.maps is not before.maps:
             self._surroundings = None
         expected = se2.compose(before.pose, se2.between(before.odometry, now.odometry))
-        surprise = np.array([np.hypot(*(now.pose - expected)[:2]), abs(now.pose[2] - expected[2])])
-        if np.any(surprise > LEAP):
+        shift, swing = np.hypot(*(now.pose - expected)[:2]), now.pose[2] - expected[2]
+        if shift > LEAP[0] or abs(se2.wrap(swing)) > LEAP[1]:
             raise GmcError("the mapper has found the robot somewhere else: was it carried?")
-        if np.any(surprise > JUMP):
+        if shift > JUMP[0] or abs(swing) > JUMP[1]:
             self._follow_jump(se2.compose(now.pose, se2.inverse(expected)))
         distance = np.linalg.norm(now.pose[:2] - self._starts, axis=1).max()
         if distance > self._driving.max_distance + MAX_OVERSHOOT:

@@ -12,7 +12,7 @@ from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import Empty
 from std_srvs.srv import Trigger
 
-from gmc_ros.behavior.driver import Driver
+from gmc_ros.behavior.driver import PATIENCE, Driver
 from gmc_ros.behavior.navigation import Exploration, PointNav
 from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.errors import GmcError
@@ -23,7 +23,6 @@ from gmc_ros.nodes.hazards import Hazards
 from gmc_ros.nodes.wheels import STOP_REPEATS, WATCH_PERIOD, Wheels
 from gmc_ros.storage.messages import planar_pose
 
-PATIENCE = 10.0  # seconds for which the robot waits at rest for an input before it gives up
 MAX_USEFUL_TRIPS = 8
 PLANNING_WAIT = 0.04  # seconds for which the control loop waits for a plan, before the robot rests for it
 TASKS = ("trips", "explore")
