@@ -61,6 +61,7 @@ class Chart(Surroundings):
 
         tethered = within(occupancy, starts, driving.max_distance) | near
         self.open = has(self.clearance, driving.radius + room) & tethered  # if what is unknown is free
+        self.tight = (self.clearance > driving.radius - RESOLUTION) & tethered & ~self.open
         self.safe = self.open & has(self.known, self.radius)
         spare = np.clip((self.clearance - driving.radius - room) / COMFORT, 0, 1)
         self.speed = 1 - (1 - CRAMPED_SPEED) * (1 - spare) ** 2

@@ -20,6 +20,7 @@ BARRED_RADIUS = 0.12
 LEAST_FRONTIER, LEAST_GLIMPSE = 0.08, 0.002  # m² that make a look worth it: exploring, and on the way
 OVERHEAD = 12  # steps; the more, the further it goes for a larger frontier
 UNSEEN_SPEED = 0.4  # floor that may not be there is worth a detour
+TIGHT_SPEED = 0.1  # a gap that was mapped from afar may prove wide enough from near by
 STRETCH = 15  # cells of the way ahead that one look is to clear
 MAX_WAYS = 50  # that are tried in one plan, while no look would show them
 # In metres of detour: e times as much of the way shown; a metre driven before it is known; a radian turned.
@@ -76,11 +77,13 @@ class Planner:
 
     def to_goal(self, chart: Chart, goal: np.ndarray) -> Route | None:
         """Plans as if unknown floor were free, and goes as far as it takes to see whether it is."""
+        doubtful = UNSEEN_SPEED * chart.open + TIGHT_SPEED * chart.tight
         for _ in range(MAX_WAYS):
-            hidden = self._hidden(chart)
-            hopeful = chart.open & (distance_to(hidden) >= chart.radius)
-            speed = self._speed(chart) * np.where(chart.safe, 1, UNSEEN_SPEED * hopeful)
-            ends = chart.occupancy.centres((speed > 0) & within(chart.occupancy, goal, GOAL_SLACK))
+            hopeful = doubtful * (distance_to(self._hidden(chart)) >= chart.radius)
+            speed = self._speed(chart) * np.where(chart.safe, 1, hopeful)
+            ends = chart.occupancy.centres(
+                (speed > 0) & chart.open & within(chart.occupancy, goal, GOAL_SLACK)
+            )
             if not len(ends):
                 return None
             end = ends[np.linalg.norm(ends - goal[:2], axis=1).argmin()]
@@ -96,7 +99,10 @@ class Planner:
             beside = aside < chart.blind_radius + chart.radius
             if route := route or self._to_lookout(chart, beside, LEAST_FRONTIER / 4, merit):
                 return route
-            self._missed = np.concatenate([self._missed, *[chart.occupancy.centres(on_way)] * MAX_MISSES])
+            if chart.tight[to_go.index(unsure[:STRETCH])].any():
+                doubtful = UNSEEN_SPEED * chart.open
+            else:
+                self._missed = np.concatenate([self._missed, *[chart.occupancy.centres(on_way)] * MAX_MISSES])
         return None
 
     def _to_lookout(self, chart: Chart, worth: np.ndarray, least: float, merit: Merit) -> Route | None:
