@@ -4,6 +4,7 @@ import json
 import resource
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from multiprocessing import get_context
@@ -20,6 +21,7 @@ from experiments.tables import cell, one_core, print_table
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.link import Link
 from gmc_ros.localization.calibration import Calibration
+from gmc_ros.perception.sensing import perceived_again
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.places.atlas import Atlas
 from gmc_ros.storage.maps import write_map
@@ -126,7 +128,7 @@ def _relocalization_lines(runs: np.ndarray) -> list[list[str]]:
 
 
 def _long_run(data: Datasets, scene: Path) -> list[list[float]]:
-    """The memory includes the simulator's; the time does not."""
+    """The memory includes the simulator's; the time is that of the network, tracking and mapping."""
     world = open_world(str(scene))
     robot, pipeline = Robot(world, HOUSES[0]), Pipeline(_calibration(data, 0))
     start, steps, parts = robot.true_pose, visit_everywhere(robot, world.plan), []
@@ -134,7 +136,7 @@ def _long_run(data: Datasets, scene: Path) -> list[list[float]]:
         seconds, errors, keyframes = 0.0, [], len(pipeline.record.keyframes)
         for _ in range(PART // 100):
             drive, began = follow(robot, islice(steps, 100), "rgb"), time.process_time()
-            for message in drive.play(pipeline):
+            for message in replace(drive, record=perceived_again(drive.record, None)).play(pipeline):
                 if message in drive.step_ends:
                     errors.append(
                         np.hypot(*(pipeline.estimate()[0] - se2.between(start, drive.truth[message]))[:2])

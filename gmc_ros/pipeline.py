@@ -17,7 +17,7 @@ from gmc_ros.mapping.intruders import with_intruder
 from gmc_ros.perception.sensing import Frame
 from gmc_ros.perception.view import LocalView
 from gmc_ros.places.atlas import Atlas
-from gmc_ros.places.doubts import clashes
+from gmc_ros.places.doubts import clashes, clashes_both_ways
 from gmc_ros.places.place import Place
 from gmc_ros.places.survey import Survey
 from gmc_ros.places.surveyor import Fix, Surveyor
@@ -244,7 +244,8 @@ class Pipeline:
 
     def _may_have_been_carried(self, before: Keyframe, now: Keyframe, motion: np.ndarray) -> bool:
         earlier, later = (Place.of(self.calibration.mounted(one)) for one in (before, now))
-        return self.fix.state == "doubting" or clashes(earlier.compare(later, motion))
+        is_odd = clashes if self.is_lost else clashes_both_ways
+        return self.fix.state == "doubting" or is_odd(earlier.compare(later, motion))
 
     def _insert(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
         if self._draws and not self.is_lost:

@@ -15,6 +15,10 @@ def clashes(agreement: Agreement) -> bool:
     return agreement.conflicts > (agreement.same + MIN_POINTS) / 3
 
 
+def clashes_both_ways(agreement: Agreement) -> bool:
+    return clashes(agreement) and min(agreement.appeared, agreement.vanished) > MIN_POINTS / 5
+
+
 def fits(agreement: Agreement) -> bool:
     return agreement.same > 6 * agreement.conflicts + MIN_POINTS
 
