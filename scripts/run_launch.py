@@ -1,4 +1,4 @@
-"""Runs adapt.launch.py as `ros2 launch` would: the private ROS 2 lacks that verb."""
+"""Runs one of our launch files as `ros2 launch` would: the private ROS 2 lacks that verb."""
 
 import sys
 from pathlib import Path
@@ -7,12 +7,12 @@ from launch import LaunchDescription, LaunchService
 from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
-source = PythonLaunchDescriptionSource(str(Path(__file__).parent.parent / "launch/adapt.launch.py"))
+source = PythonLaunchDescriptionSource(str(Path(__file__).parent.parent / "launch" / sys.argv[1]))
 names = [
     argument.name for argument in source.try_get_launch_description_without_context().get_launch_arguments()
 ]
-arguments = [word.partition(":=")[::2] for word in sys.argv[1:]]
-for word, (name, _) in zip(sys.argv[1:], arguments, strict=True):
+arguments = [word.partition(":=")[::2] for word in sys.argv[2:]]
+for word, (name, _) in zip(sys.argv[2:], arguments, strict=True):
     if name not in names or ":=" not in word:
         sys.exit(f"error: '{word}' is not name:=value with one of these names: {', '.join(names)}")
 service = LaunchService(noninteractive=True)

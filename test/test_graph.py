@@ -28,9 +28,13 @@ from gmc_ros.geometry import se2
 from gmc_ros.mapping.grid import Occupancy
 from gmc_ros.nodes.base import latched
 from gmc_ros.nodes.conversions import Progress
+from gmc_ros.pipeline import Pipeline
 from gmc_ros.storage.calibrations import load_calibration
 from gmc_ros.storage.maps import read_trajectory
-from sim_bridge.robot import open_world
+from gmc_ros.storage.messages import planar_pose
+from gmc_ros.storage.surveys import write_survey
+from sim_bridge.robot import Robot, open_world
+from sim_bridge.walks import tour
 
 ROOT = Path(__file__).parent.parent
 PATIENCE = 240  # only so that a broken graph fails rather than hangs
@@ -114,6 +118,21 @@ def is_running(process):
 
 def is_moving(command):
     return bool(command.linear.x or command.angular.z)
+
+
+def test_localize_launch_finds_the_robot_in_a_saved_map(probe, house, tmp_path):
+    drive, pipeline = tour(Robot(house), house.plan, 40, "scan"), Pipeline()
+    list(drive.play(pipeline))
+    write_survey(tmp_path, pipeline.survey(), "scan")
+    arguments = ["localize.launch.py", f"map:={tmp_path}", "scene:=201", "sensor:=scan", "adapter:=false"]
+    with running(sys.executable, ROOT / "scripts/run_launch.py", *arguments) as launch:
+        poses, transforms = (
+            probe.listen(PoseWithCovarianceStamped, "/sim/pose"),
+            probe.listen(TFMessage, "/sim/tf"),
+        )
+        probe.wait(lambda: any(m.transforms[0].header.frame_id == "map" for m in transforms) or launch.poll())
+        probe.wait(lambda: poses[-1].pose.covariance[0] < 0.01)
+    assert np.abs(planar_pose(poses[-1].pose.pose)).max() < 0.02 and launch.returncode == 0
 
 
 def test_the_demo_maps_the_house_from_rgb_and_corrects_its_odometry(probe, tmp_path):

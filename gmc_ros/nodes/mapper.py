@@ -1,5 +1,6 @@
 """The mapper node: sensor frames and odometry in; the map, the pose and map -> odom out."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ class Mapper(BaseNode):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         torch.set_num_threads(1)  # the robot's other cores run its drivers
+        sys.setswitchinterval(0.001)  # so that the atlas's thread soon gives way to a frame
         settings = self.robot_settings()
         self._frames = settings.frames
         self._inputs = Inputs(self, settings, self._on_odometry, self._publish_view, make_pipeline=self._open)

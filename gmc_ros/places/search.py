@@ -75,9 +75,15 @@ class Patch:
         columns, rows = np.clip(self.cells(self.surfaces.points), 0, np.array(self.free.shape[::-1]) - 1).T
         for turn in (-1, 0, 1):
             walls[(facing(self.surfaces.normals) + turn) % FACINGS, rows, columns] = True
-        matches = [MATCH * np.exp(-((_distance_to(wall).clip(max=1) / BLUR) ** 2) / 2) for wall in walls]
+        matches = (MATCH * np.exp(-((_distance_to(wall).clip(max=1) / BLUR) ** 2) / 2) for wall in walls)
         crossed = CONFLICT * (_distance_to(walls.any(axis=0)) < 1.5 * CELL)
-        return np.rint([*(match + CONFLICT * self.free for match in matches), crossed]).astype(np.int8)
+        return np.array(
+            [
+                *(np.rint(one).astype(np.int8) + CONFLICT * self.free.view(np.int8) for one in matches),
+                crossed,
+            ],
+            np.int8,
+        )
 
     @cached_property
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
