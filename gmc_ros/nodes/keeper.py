@@ -105,7 +105,7 @@ class Keeper:
         fresh = record.keyframes[self._sent_keyframes :]
         if self._trip_began is None and len(fresh) >= ORDINARY_STRETCH and self._method != "paper":
             self._sent_keyframes = len(record.keyframes)
-            self._send(record.section(fresh[0].stamp, fresh[-1].stamp))
+            self._send(record.section(fresh[0].stamp, fresh[-1].stamp, with_loops=True))
 
     def _send(self, trip: Record) -> None:
         self._trips.publish(bytes_message(encode_trip(trip), self._session))
