@@ -26,12 +26,14 @@ from gmc_ros.pipeline import Pipeline
 from gmc_ros.places.atlas import Atlas
 from gmc_ros.storage.maps import write_map
 from gmc_ros.storage.surveys import load_survey, write_survey
+from sim_bridge.floor_plan import CELL
 from sim_bridge.robot import Robot, open_world
 from sim_bridge.scoring import median_error
 from sim_bridge.walks import follow, tour, visit_everywhere, walk
 
 WALKS, WALK_STEPS = range(50), 1000
 HOUSES, TRIALS, TOUR_STEPS, TRIAL_STEPS = range(3000, 3008), 15, 700, 20
+STEPS_PER_AREA = 12  # per m², in a house so large that the tour would leave rooms out
 LONG_STEPS, PART = 10_000, 1000
 ROBOTS = 8
 # A closure is false if it is five standard deviations off, with this much added to its own.
@@ -83,7 +85,8 @@ def _loop_lines(runs: np.ndarray) -> list[list[str]]:
 def _relocalized(data: Datasets, seed: int) -> list[list[float]]:
     """For each trial: the step at which it was found, its error at the end, and its worst once found."""
     world = open_world(str(data.scene if data.scene and seed == HOUSES[0] else seed))
-    calibration, mapping = _calibration(data, seed), tour(Robot(world, seed), world.plan, TOUR_STEPS, "rgb")
+    steps = max(TOUR_STEPS, round(STEPS_PER_AREA * world.plan.reachable.sum() * CELL**2))
+    calibration, mapping = _calibration(data, seed), tour(Robot(world, seed), world.plan, steps, "rgb")
     with TemporaryDirectory() as folder:
         write_survey(Path(folder), mapping.live(calibration)[2].survey(), "rgb")
         survey = load_survey(Path(folder), "rgb")
