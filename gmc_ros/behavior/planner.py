@@ -91,7 +91,9 @@ class Planner:
                 return None
             way = to_go.descent(chart.pose)
             if not len(unsure := way[~chart.safe[to_go.index(way)]]):
-                return Route(chart.march(end, speed * chart.safe), end)
+                # A way may pass between cells that touch only at a corner, which the solver does not.
+                surely = chart.march(end, speed * chart.safe)
+                return Route(surely if np.isfinite(surely.at(chart.pose)) else to_go, end)
             aside = np.where(chart.known == 0, chart.distance_from(unsure[:STRETCH]), np.inf)
             on_way, merit = aside < chart.radius, partial(_merit_on_way, chart.pose, to_go)
             route = self._to_lookout(chart, on_way, LEAST_GLIMPSE, merit)
