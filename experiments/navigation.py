@@ -58,11 +58,11 @@ class Row:
 TRIPS = {"fast": 5, "paper": 160}
 FEW = {"exploration": 3, "pointnav": 12}
 ROWS = [
-    Row("`fast`", "fast", {"exploration": 10, "pointnav": 60}),
+    Row("`fast`", "fast", {"exploration": 8, "pointnav": 60}),
     Row("No adaptation", "none", FEW),
     Row("`paper`", "paper", FEW),
     Row("`fast`, speckle", "fast", FEW, "speckle"),
-    Row("`fast`, low light", "fast", FEW, "low-light"),
+    Row("`fast`, low light", "fast", {"pointnav": 6}, "low-light"),
 ]
 COLUMNS = {
     "exploration": {"ratio": "Ratio", "area": "Area (m²)", "floor": "Floor (m²)", "steps": "Steps"},
@@ -170,7 +170,7 @@ def run(data: Datasets, task: str, row: Row, index: int) -> dict[str, float]:
 
 def table(data: Datasets, task: str) -> list[list[str]]:
     lines = [["Method", "Episodes", *COLUMNS[task].values(), "Collisions", "Stopped by a fault"]]
-    for row in ROWS:
+    for row in (row for row in ROWS if task in row.episodes):
         indices = tqdm(range(row.episodes[task]), f"{task}: {row.label}", disable=None)
         results = list(map(partial(run, data, task, row), indices))
         values = {name: np.array([result[name] for result in results]) for name in results[0]}

@@ -13,7 +13,7 @@ from gmc_ros.behavior.stalls import NO_PROGRESS, Stalls
 from gmc_ros.behavior.surroundings import Surroundings
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
-from gmc_ros.mapping.grid import Occupancy
+from gmc_ros.mapping.grid import RESOLUTION, Occupancy
 from gmc_ros.settings import Driving
 
 LEAST_ROOM = 0.06  # beyond the robot's radius
@@ -169,9 +169,12 @@ class Driver(ABC):
     def _forward(self, move: Move, sidestep: float = 0.0) -> Script[float]:
         """Returns the distance driven, which is less than asked if something appeared ahead."""
         self._step_start, began = self.now.pose, self._driven_time
+        # A step may end at the last free cell. If it had room beyond, no room means that something is new.
+        had_room = self._safe_run(self._heading + sidestep, LEAST_ROOM) > move.distance + 2 * RESOLUTION
         while (driven := float(np.hypot(*(self.now.pose - self._step_start)[:2]))) < move.distance - 0.005:
             heading = self._heading + sidestep
-            if self._safe_run(heading, LEAST_ROOM) < move.distance - driven - 0.05:
+            run = self._safe_run(heading, LEAST_ROOM)
+            if run < move.distance - driven - RESOLUTION or (had_room and not run):
                 yield STOP
                 break
             self._check_time(began, move)
