@@ -56,7 +56,7 @@ class Row:
 
 
 TRIPS = {"fast": 5, "paper": 160}
-FEW = {"exploration": 3, "pointnav": 12}
+FEW = {"exploration": 2, "pointnav": 12}
 ROWS = [
     Row("`fast`", "fast", {"exploration": 8, "pointnav": 60}),
     Row("No adaptation", "none", FEW),
