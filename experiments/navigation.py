@@ -4,6 +4,7 @@ Every episode is seeded and cached in navigation/, so a run that was stopped res
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -73,23 +74,23 @@ COLUMNS = {
 class Episode:
     def __init__(self, robot: Robot, pipeline: Pipeline, sensor: Sensor = "rgb") -> None:
         assert isinstance(robot.world, EmbeddedWorld)
-        self.robot, self.plan, self._pipeline, self._sensor = robot, robot.world.plan, pipeline, sensor
-        self.path = [robot.true_pose]
+        self._robot, self._plan, self._pipeline, self._sensor = robot, robot.world.plan, pipeline, sensor
+        self._path = [robot.true_pose]
         self._gave_up = False
-        self._touched: dict[int, bool] = {}  # by step, for those that went forward
+        self._touched = defaultdict[int, bool](bool)  # by step, for those that went forward
 
     def explore(self) -> dict[str, float]:
-        explorer, plan = Exploration(Driving()), self.plan
+        explorer, plan = Exploration(Driving()), self._plan
         stride = round(RESOLUTION / CELL)
         explorable = plan.reachable[::stride, ::stride]
-        self.seen = seen = np.zeros_like(explorable)
-        camera = self.robot.camera.resized(self.robot.camera.width // 2, self.robot.camera.height // 2)
+        seen = np.zeros_like(explorable)
+        camera = self._robot.camera.resized(self._robot.camera.width // 2, self._robot.camera.height // 2)
         rays = camera.rays(np.arange(camera.width), np.arange(camera.height)[:, None])
         for _ in self._steps(explorer):
-            depth = self.robot.world.depth(self.robot.true_pose, camera)
+            depth = self._robot.world.depth(self._robot.true_pose, camera)
             near = depth < SEEN_RANGE
             rows, columns = plan.cells(
-                se2.apply(self.robot.true_pose, camera.position + rays[near] * depth[near, None])
+                se2.apply(self._robot.true_pose, camera.position + rays[near] * depth[near, None])
             )
             seen[rows // stride, columns // stride] = True
         area, whole = (float(cells.sum() * RESOLUTION**2) for cells in (seen & explorable, explorable))
@@ -97,29 +98,27 @@ class Episode:
 
     def reach(self, goal: np.ndarray) -> dict[str, float]:
         """The robot is told `goal` as seen from its start, where its map begins."""
-        navigator = PointNav(se2.apply(se2.inverse(self.path[0]), goal), Driving())
+        navigator = PointNav(se2.apply(se2.inverse(self._path[0]), goal), Driving())
         for _ in self._steps(navigator):
             pass
-        distances = geodesic(self.plan, goal)
-        shortest, left = (float(distances[self.plan.cells(self.path[end])]) for end in (0, -1))
-        travelled = float(np.linalg.norm(np.diff(self.path, axis=0)[:, :2], axis=1).sum())
+        distances = geodesic(self._plan, goal)
+        shortest, left = (float(distances[self._plan.cells(self._path[end])]) for end in (0, -1))
+        travelled = float(np.linalg.norm(np.diff(self._path, axis=0)[:, :2], axis=1).sum())
         success = float(navigator.phase == "arrived" and left <= SUCCESS_RADIUS)
         spl = success * shortest / max(travelled, shortest)
         return {"success": success, "spl": spl, "shortest": shortest, "left": left, **self._tally(navigator)}
 
     def _steps(self, driver: Driver) -> Iterator[None]:
         """Yields at the start and after each step. A robot that gives up stays where it is."""
-        robot, collisions, step = self.robot, 0, -1
+        robot, collisions, step = self._robot, 0, -1
         try:
             for _ in drive(robot, self._pipeline, driver, self._sensor):
                 if driver.is_driving_forward:
-                    self._touched[driver.step] = (
-                        self._touched.get(driver.step) or robot.collisions > collisions
-                    )
+                    self._touched[driver.step] |= robot.collisions > collisions
                 collisions = robot.collisions
                 if driver.step > step or driver.is_done:
                     step = driver.step
-                    self.path.append(robot.true_pose)
+                    self._path.append(robot.true_pose)
                     yield
                 if driver.step > MAX_STEPS:
                     break

@@ -13,7 +13,7 @@ from gmc_ros.mapping.grid import NEIGHBOURS, RESOLUTION, UNKNOWN, Occupancy
 from gmc_ros.settings import Driving
 
 MARGIN = 1.0  # metres of unknown floor around the map, so that a way may lead beyond it
-COMFORT, CRAMPED_SPEED = 0.2, 0.6  # a way is slower by up to this, within this much of its least room
+COMFORT, CRAMPED_SPEED = 0.2, 0.6  # over these metres to spare, a way's speed rises from this share to 1
 ESCAPE = 0.3  # metres within which a robot that has too little room may go on with as little
 NEVER = 1000.0  # metres; no way is this long
 NEARBY = RESOLUTION * np.array(sorted(product(range(-3, 4), repeat=2), key=lambda cell: np.dot(cell, cell)))

@@ -39,7 +39,7 @@ class Sight:
         return (rows[..., far], columns[..., far]), chances[..., far] * ranges[far] * RESOLUTION
 
     def shown(self, look: np.ndarray) -> np.ndarray:
-        """The cells that a look from this pose is more likely than not to show."""
+        """The cells that a look from this pose is likely to show."""
         half = BEARINGS[HALF_VIEW]
         cells, areas = self.rays(look, look[2] + np.linspace(-half, half, 40))
         shown = np.zeros(self.transparency.shape, bool)

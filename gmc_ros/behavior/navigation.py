@@ -123,7 +123,7 @@ class Navigator(Driver):
         self.step = before + abs(turns)
 
     def _face(self, heading: float, route: Route | None = None) -> Script[None]:
-        """In whole turns, from a first one that makes up the difference."""
+        """Counted in whole turns of 10°; under half of one is left."""
         angle = float(se2.wrap(np.array(heading - self._heading)))
         turns = round(angle / TURN)
         self._heading += (angle - turns * TURN) * bool(turns)

@@ -15,7 +15,7 @@ from gmc_ros.mapping.grid import NO_POINTS, RESOLUTION, UNKNOWN, Occupancy
 
 UNKNOWN_TRANSPARENCY = 0.93  # per cell
 MISSED_WORTH, MAX_MISSES = 0.3, 2  # of a cell that a look failed to show; after this many, it is solid
-MOSTLY = 0.6
+MOSTLY = 0.6  # the share of what a route seeks that outdates it once seen
 BARRED_RADIUS = 0.12
 LEAST_FRONTIER, LEAST_GLIMPSE = 0.08, 0.002  # m² that make a look worth it: exploring, and on the way
 OVERHEAD = 12  # steps; the more, the further it goes for a larger frontier
