@@ -63,7 +63,7 @@ ROWS = [
     Row("No adaptation", "none", FEW),
     Row("`paper`", "paper", FEW),
     Row("`fast`, speckle", "fast", FEW, "speckle"),
-    Row("`fast`, low light", "fast", {"pointnav": 6}, "low-light"),
+    Row("`fast`, low light", "fast", {"pointnav": 9}, "low-light"),
 ]
 COLUMNS = {
     "exploration": {"ratio": "Ratio", "area": "Area (m²)", "floor": "Floor (m²)", "steps": "Steps"},
