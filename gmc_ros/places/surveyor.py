@@ -91,8 +91,8 @@ class Surveyor:
                 0,
             )
         estimate = atlas.estimate()
-        # The graph never learns that a bias turned out small, so without a loop it doubts too much.
-        if atlas.is_unbroken and np.trace(self._tracked.covariance) < np.trace(estimate.covariance):
+        # The graph never learns that a bias turned out small, so it counts only once loops have halved the doubt.
+        if atlas.is_unbroken and np.trace(self._tracked.covariance) < 4 * np.trace(estimate.covariance):
             estimate = Link(estimate.motion, self._tracked.covariance)
         return Fix(atlas.state, estimate, self._tracked, poses, atlas.take_news(), grid)
 
