@@ -19,8 +19,8 @@ from gmc_ros.record import Keyframe
 Result = TypeVar("Result")
 
 MIN_SHIFT = 0.03  # metres that some view must have moved for the map to be redrawn
-# Redrawing takes longer as the map grows, so it waits: a metre's shift for one keyframe in this many.
-PATIENCE = 100
+# Redrawing takes longer as the map grows, so it waits: these keyframes for each place, at a metre's shift.
+PATIENCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -84,19 +84,15 @@ class Surveyor:
             return Fix(atlas.state, atlas.estimate())
         self._drawn = np.vstack([self._drawn, poses[len(self._drawn) :]])
         if self._draws and (redraws or atlas.is_lost != self._drawn_lost or self._is_stale(poses)):
-            grid, self._drawn, self._drawn_lost, self._undrawn = (
-                atlas.survey().draw(),
-                poses,
-                atlas.is_lost,
-                0,
-            )
+            grid = atlas.survey().draw()
+            self._drawn, self._drawn_lost, self._undrawn = poses, atlas.is_lost, 0
         estimate = atlas.estimate()
-        # The graph never learns that a bias turned out small, so it counts only once loops have halved the doubt.
+        # The graph never learns that a bias turned out small, so it counts only if it doubts half as much.
         if atlas.is_unbroken and np.trace(self._tracked.covariance) < 4 * np.trace(estimate.covariance):
             estimate = Link(estimate.motion, self._tracked.covariance)
         return Fix(atlas.state, estimate, self._tracked, poses, atlas.take_news(), grid)
 
     def _is_stale(self, poses: np.ndarray) -> bool:
         atlas, shift = self._atlas, np.abs((poses - self._drawn) * [1, 1, REACH]).max()
-        is_due = shift > MIN_SHIFT and shift * self._undrawn * PATIENCE > 3 * atlas.size
+        is_due = shift > MIN_SHIFT and shift * self._undrawn > PATIENCE * atlas.size
         return bool(atlas.grows and not atlas.is_lost and is_due)
