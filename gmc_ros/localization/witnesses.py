@@ -46,11 +46,10 @@ class Witnesses:
 
     def miss(self, step: np.ndarray) -> bool:
         """Whether measured surfaces hardly fit this step, as when a wheel skids in a turn."""
-        points = self.later.points
-        seen_before = np.abs(np.angle(se2.apply(step, points) @ [1, 1j])) < np.pi / 2
-        if not isinstance(self.view, RangeFan) or seen_before.sum() < 3 * MIN_WITNESSES:
+        if not isinstance(self.view, RangeFan):
             return False
-        return bool(self._fit(step)[seen_before].mean() < MIN_FIT)
+        ahead = se2.apply(step, self.later.points)[:, 0] > 0  # of the earlier keyframe, so seen by it too
+        return bool(ahead.sum() >= 3 * MIN_WITNESSES and self._fit(step)[ahead].mean() < MIN_FIT)
 
     def bar(self, step: np.ndarray, kept: list[Surfaces], belief: PoseFilter) -> bool:
         """Whether the step leads into a mapped wall, with no floor in sight to say that it has gone.
