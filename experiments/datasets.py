@@ -23,13 +23,18 @@ from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.houses import make_house
 from sim_bridge.noise import Actuation
 from sim_bridge.offline import drive_trips
-from sim_bridge.robot import LOCOBOT_CAMERA, TURTLEBOT4_CAMERA, Robot, open_world
+from sim_bridge.robot import LOCOBOT_CAMERA, TURTLEBOT4_CAMERA, Robot, open_in
 from sim_bridge.walks import Walk, walk
+from sim_bridge.world import World
 
 # The network was trained from house 1 000 000 up, and all else was tuned on houses below 1000.
 FIRST_TRIP_HOUSE, FIRST_WALK_HOUSE = 1000, 2000
 TRIPS_PER_HOUSE = 5
 SCENE_EVERY = 8  # one house in this many is the given .glb
+GIBSON_TEST_SCENES = (
+    *("Cantwell", "Denmark", "Eastville", "Edgemere", "Elmira", "Eudora", "Greigsville"),
+    *("Mosquito", "Pablo", "Ribera", "Sands", "Scioto", "Sisters", "Swormville"),
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,8 @@ class Wheels:
 @dataclass(frozen=True)
 class Datasets:
     cache: Path
-    scene: Path | None
+    scene: Path | None  # a .glb, or a folder of them that replaces the generated houses
+    simulator: str = "embedded"
 
     def trips(self, setting: Setting, house: int) -> list[Walk]:
         return [_load(path) for path in sorted(self._driven(setting, house).glob("*.npz"))]
@@ -97,7 +103,6 @@ class Datasets:
         path = self.cache / "drives" / setting.name / f"walk-{steps}-{index}.npz"
         if not path.exists():
             robot = self._robot(setting, FIRST_WALK_HOUSE, index)
-            assert isinstance(robot.world, EmbeddedWorld)
             truth = true_map(robot.world, robot.true_pose)
             driven = walk(robot, np.random.default_rng(index), steps, "rgb")
             with staged(path.parent) as scratch:
@@ -118,6 +123,7 @@ class Datasets:
 
     def _robot(self, setting: Setting, first_house: int, index: int) -> Robot:
         seed = first_house + index
+        world: World
         if setting.featureless:
             house = make_house(seed, crowding=0)
             plain = [
@@ -125,16 +131,29 @@ class Datasets:
             ]
             world = EmbeddedWorld(replace(house, parts=plain))
         elif setting.house:
-            world = _world(str(setting.house))
+            world = _world(self.simulator, str(setting.house))
+        elif self.scene and self.scene.is_dir():
+            training, test = split_scenes(self.scene)
+            scenes = test[:1] if setting.only_scene else test if first_house == FIRST_WALK_HOUSE else training
+            world = _world(self.simulator, str(scenes[index % len(scenes)]))
         elif setting.only_scene or index % SCENE_EVERY == index // SCENE_EVERY % SCENE_EVERY:
-            world = _world(str(self.scene or first_house))
+            world = _world(self.simulator, str(self.scene or first_house))
         else:
-            world = _world(str(seed))
+            world = _world(self.simulator, str(seed))
         camera = TURTLEBOT4_CAMERA if setting.turtlebot else LOCOBOT_CAMERA
         return Robot(world, seed, camera=camera, faults=setting.faults(index), actuation=setting.actuation)
 
 
-_world = lru_cache(maxsize=4)(open_world)
+_world = lru_cache(maxsize=4)(open_in)
+
+
+def split_scenes(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Those to adapt in, and those to test in: Gibson's validation scenes, or else one in six."""
+    scenes = sorted(folder.rglob("*.glb"))
+    test = [scene for scene in scenes if scene.stem in GIBSON_TEST_SCENES] or scenes[::6]
+    if len(test) == len(scenes):
+        raise GmcError(f"{folder} needs .glb scenes both to adapt in and to test in")
+    return [scene for scene in scenes if scene not in test], test
 
 
 def drive_with_truth(robot: Robot, count: int) -> tuple[list[Walk], np.ndarray]:

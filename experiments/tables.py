@@ -65,6 +65,9 @@ TABLES = {
         *(vary(PAPER, trips=count) for count in (5, 20, 40, 160)),
         *(vary(OURS, trips=count) for count in (1, 2, 5)),
     ],
+    "one-house": [
+        vary(row, setting=ONE_HOUSE) for row in (NONE, replace(HEAD, robots=4), replace(OURS, robots=4))
+    ],
     "test-time": [
         vary(row, setting=ONE_HOUSE)
         for row in (NONE, vary(SUPERVISED, trips=20), vary(PAPER, trips=20), replace(OURS, robots=4))
@@ -142,10 +145,20 @@ def one_core() -> None:
 @click.command()
 @click.argument("names", nargs=-1, required=True, type=click.Choice([*TABLES, "trust", "driving"]))
 @click.option("--cache", type=Path, required=True, help="Keeps the drives, fits, scores, tables and plots.")
-@click.option("--scene", type=click.Path(exists=True, path_type=Path), help="A .glb for one house in eight.")
+@click.option(
+    "--scene",
+    type=click.Path(exists=True, path_type=Path),
+    help="A .glb for one house in eight, or a folder of them, such as Gibson's, for all.",
+)
+@click.option(
+    "--simulator", type=click.Choice(["embedded", "habitat"]), default="embedded", show_default=True
+)
 @click.option("--workers", default=2, show_default=True, help="Processes, each on one core.")
-def main(names: tuple[str, ...], cache: Path, scene: Path | None, workers: int) -> None:
-    data = Datasets(cache, scene)
+def main(names: tuple[str, ...], cache: Path, scene: Path | None, simulator: str, workers: int) -> None:
+    # Drives are kept by name, so those of another simulator or data set go apart.
+    if simulator != "embedded" or (scene and scene.is_dir()):
+        cache /= f"{simulator}-{scene.stem if scene else 'generated'}"
+    data = Datasets(cache, scene, simulator)
     with get_context("spawn").Pool(workers, one_core) as pool:
         for name in names:
             if name == "trust":

@@ -28,7 +28,7 @@ ARGUMENTS = [
     ("rviz", "false", "Open RViz", ["true", "false"]),
     ("adapter", "true", "Run the adapter here; false if it runs on another host", ["true", "false"]),
     ("use_sim_time", "false", "For a bag played with --clock, or another simulator", ["true", "false"]),
-    ("simulator", "embedded", "The simulated robot's back end", ["embedded"]),
+    ("simulator", "embedded", "The simulated robot's back end", ["embedded", "habitat"]),
     ("scene", "0", "The simulated house: a .glb file, or the seed of a generated one", None),
     ("task", "trips", "What the simulated robot does by itself", ["trips", "explore"]),
     ("seed", "0", "The simulated robot's start and noise", None),
@@ -98,7 +98,7 @@ def _nodes(context):
         nodes += [node("adapter", on_exit, device=given["device"])]
     if simulated:
         numbers = {"seed": _number(given, "seed", int), "severity": _number(given, "severity", float)}
-        words = {name: given[name] for name in ("sensor", "scene", "bag", "corruption")}
+        words = {name: given[name] for name in ("simulator", "sensor", "scene", "bag", "corruption")}
         nodes += [node("sim", **words, **numbers)]
         nodes += [node("score")]
     if given["rviz"] == "true":

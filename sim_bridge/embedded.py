@@ -9,13 +9,11 @@ from embreex.rtcore_scene import EmbreeScene
 
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera
-from sim_bridge.floor_plan import STEP_HEIGHT, FloorPlan
+from sim_bridge.floor_plan import ROBOT_HEIGHT, STEP_HEIGHT, FloorPlan
 from sim_bridge.scene import Scene, face_normals
 from sim_bridge.texture_atlas import TextureAtlas
-from sim_bridge.world import ROBOT_HEIGHT, ROBOT_RADIUS
 
 SKY = 205
-START_CLEARANCE = 1.0
 UP = np.array([0, 0, 1], np.float32)
 SUN = np.array([0.45, 0.25, 0.86])
 
@@ -51,7 +49,7 @@ class EmbeddedWorld:
         self._texels_per_metre = np.sqrt(uv_areas * texels / areas).astype(np.float32)
         self._face_light = (0.72 + 0.28 * np.abs(self._normals @ SUN)).astype(np.float32)
 
-        self.plan = FloorPlan(triangles, lambda points: self._ranges(points, -UP))
+        self.plan = FloorPlan.of_scene(triangles, lambda points: self._ranges(points, -UP))
         self._room_light, self._floor_light = self._bake_light(scene)
         self._camera: Camera | None = None
         self._camera_rays = np.zeros((0, 3), np.float32)
@@ -73,12 +71,6 @@ class EmbeddedWorld:
         bearings = pose[2] + angles
         directions = np.stack([np.cos(bearings), np.sin(bearings), np.zeros_like(bearings)], axis=1)
         return self._ranges(np.append(pose[:2], height), directions)
-
-    def fits(self, pose: np.ndarray) -> bool:
-        return bool(self.plan.clearance[self.plan.cells(pose)] > ROBOT_RADIUS)
-
-    def start_pose(self, rng: np.random.Generator) -> np.ndarray:
-        return self.plan.random_pose(rng, START_CLEARANCE)
 
     def _rays(self, pose: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
         if camera is not self._camera:

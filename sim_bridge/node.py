@@ -23,7 +23,7 @@ from sim_bridge import topics
 from sim_bridge.bodies import BODIES
 from sim_bridge.corruptions import CameraFaults, Corruption
 from sim_bridge.recorder import Recorder
-from sim_bridge.robot import TICK, Robot, open_world
+from sim_bridge.robot import TICK, Robot, open_in
 
 MAX_LAG = 0.16  # simulated seconds by which the mapper may trail
 MAX_WAIT = 8.0  # real seconds; a mapper that takes longer is left behind
@@ -43,7 +43,7 @@ class Sim(BaseNode):
         mount = camera_mount(self.parameter("camera_height", 0.55), tilt, ahead=0.09)
         corruption, level = self.parameter("corruption", ""), self.parameter("corruption_level", 5)
         self.robot = Robot(
-            open_world(self.parameter("scene", "0")),
+            open_in(self.parameter("simulator", "embedded"), self.parameter("scene", "0")),
             self.parameter("seed", 0),
             self.parameter("severity", 1.0),
             camera=Camera.from_fov(320, 180, fov, mount) if name == "sim" else body.camera,

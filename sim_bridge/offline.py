@@ -11,16 +11,16 @@ from gmc_ros.behavior.moves import STOP
 from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.behavior.surroundings import RADIUS
 from gmc_ros.errors import GmcError
-from gmc_ros.perception.floor_network import FloorNetwork
 from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.sensing import Frame, color_keyframe
+from gmc_ros.perception.vision import Vision
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.record import Keyframe, Record
 from gmc_ros.settings import Sensor
 from sim_bridge.robot import LASER_ANGLES, Robot
 
 
-def perceive(robot: Robot, sensor: Sensor, vision: FloorNetwork | None = None) -> Keyframe:
+def perceive(robot: Robot, sensor: Sensor, vision: Vision | None = None) -> Keyframe:
     if sensor == "rgb":
         return color_keyframe(robot.time, robot.color(), robot.camera, vision)
     if sensor == "depth":

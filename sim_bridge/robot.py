@@ -4,13 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
+from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera, camera_mount
 from sim_bridge.corruptions import CameraFaults, Spoiler
 from sim_bridge.embedded import EmbeddedWorld
+from sim_bridge.glb import load_glb
+from sim_bridge.habitat import HabitatWorld
 from sim_bridge.houses import make_house
 from sim_bridge.noise import Actuation, Bias, WheelNoise
-from sim_bridge.scene import load_glb
 from sim_bridge.world import World
 
 TICK = 0.05  # seconds between odometry messages
@@ -28,6 +30,14 @@ def open_world(scene: str) -> EmbeddedWorld:
     return EmbeddedWorld(make_house(int(scene)) if scene.isdecimal() else load_glb(Path(scene).expanduser()))
 
 
+def open_in(simulator: str, scene: str) -> World:
+    if simulator == "embedded":
+        return open_world(scene)
+    if simulator == "habitat":
+        return HabitatWorld(make_house(int(scene)) if scene.isdecimal() else Path(scene).expanduser())
+    raise GmcError(f"simulator is '{simulator}': choose embedded or habitat")
+
+
 class Robot:
     def __init__(
         self,
@@ -43,7 +53,7 @@ class Robot:
         """`camera` is what the robot reports. With `slips`, its wheels spin on against an obstacle."""
         rng, faults = np.random.default_rng(seed), faults or CameraFaults()
         self.world, self.camera = world, camera
-        self.true_pose = world.start_pose(rng)
+        self.true_pose = world.plan.random_pose(rng)
         self.odometry = np.zeros(3)
         self.velocity = np.zeros(3)  # as odometry reports it
         self.ticks, self.ticks_per_frame = 0, 4
@@ -63,7 +73,7 @@ class Robot:
 
     def tick(self, speed: float, turn_speed: float) -> None:
         true, reported = self._noise.move(speed * TICK, turn_speed * TICK)
-        if not self.world.fits(se2.compose(self.true_pose, se2.exp(true))):
+        if not self.world.plan.fits(se2.compose(self.true_pose, se2.exp(true))):
             # A round body can still turn.
             if not self._slips:
                 reported[:2] -= true[:2]

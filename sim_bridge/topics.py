@@ -58,14 +58,16 @@ def mounts(robot: Robot, body: Body = SIM) -> Published:
 
 
 def tick_messages(robot: Robot, sensor: Sensor, body: Body = SIM) -> Iterator[Published]:
-    head, pose, unknown = _header(robot, body.frames.odom), _pose(robot.odometry), np.zeros(36)
+    head = _header(robot, "world")
     yield "clock", _make("rosgraph_msgs/Clock", clock=head.stamp)
-    yield (
-        TRUTH,
-        _make("geometry_msgs/PoseStamped", header=_header(robot, "world"), pose=_pose(robot.true_pose)),
-    )
+    yield TRUTH, _make("geometry_msgs/PoseStamped", header=head, pose=_pose(robot.true_pose))
     if robot.has_frame:
-        yield from _frame_messages(robot, sensor, body)
+        yield from frame_messages(robot, sensor, body)
+    yield from odometry_messages(robot, body)
+
+
+def odometry_messages(robot: Robot, body: Body) -> Iterator[Published]:
+    head, pose, unknown = _header(robot, body.frames.odom), _pose(robot.odometry), np.zeros(36)
     link = _link(head, body.frames.base, _vector(*robot.odometry[:2]), pose.orientation)
     yield body.topics.tf, _make("tf2_msgs/TFMessage", transforms=[link])
     forward, leftward, turning = robot.velocity
@@ -80,7 +82,7 @@ def tick_messages(robot: Robot, sensor: Sensor, body: Body = SIM) -> Iterator[Pu
     yield body.topics.odometry, odometry
 
 
-def _frame_messages(robot: Robot, sensor: Sensor, body: Body) -> Iterator[Published]:
+def frame_messages(robot: Robot, sensor: Sensor, body: Body) -> Iterator[Published]:
     topic = getattr(body.topics, sensor)
     if sensor == "scan":
         yield topic, _scan(robot)

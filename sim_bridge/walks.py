@@ -81,7 +81,10 @@ def follow(robot: Robot, turns: Iterable[int], sensor: Sensor | None) -> Walk:
 def _wander(robot: Robot, rng: np.random.Generator) -> Iterator[int]:
     """Turns at obstacles, and now and then at random."""
     while True:
-        if not all(map(robot.world.fits, se2.compose(robot.true_pose, LOOK_AHEAD))) or rng.random() < 0.1:
+        if (
+            not all(map(robot.world.plan.fits, se2.compose(robot.true_pose, LOOK_AHEAD)))
+            or rng.random() < 0.1
+        ):
             yield from [int(rng.choice([-1, 1]))] * int(rng.integers(2, 10))
         else:
             yield 0

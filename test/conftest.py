@@ -14,7 +14,7 @@ from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.cli.main import main
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.settings import Driving
-from sim_bridge import topics
+from sim_bridge import habitat, topics
 from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.furniture import box
 from sim_bridge.offline import drive_trips
@@ -41,6 +41,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the third-party data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def simulator():
+    """The back end for the tests that run the launch file."""
+    return "habitat" if habitat.is_installed() else "embedded"
 
 
 @pytest.fixture(scope="session")

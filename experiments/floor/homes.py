@@ -12,12 +12,17 @@ from gmc_ros.geometry.camera import Camera
 from sim_bridge import furniture
 from sim_bridge.embedded import EmbeddedWorld, Hits
 from sim_bridge.furniture import CUBE, CYLINDER, Solid
+from sim_bridge.glb import parts_of, read_meshes
 from sim_bridge.houses import make_house
-from sim_bridge.scene import Part, Scene, read_parts
+from sim_bridge.scene import Part, Scene
 from sim_bridge.textures import Textures
 
 CREVICE = 0.5  # metres within which a neighbouring surface takes away ambient light
-_parts_of = cache(read_parts)
+
+
+@cache
+def _parts_of(model: Path) -> list[Part]:
+    return parts_of(read_meshes(model))
 
 
 def make_home(seed: int, textures: Path, models: Path) -> EmbeddedWorld:
