@@ -10,7 +10,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["gmc_ros*", "sim_bridge*"]),
     package_data={
-        "gmc_ros": ["py.typed", "perception/*.safetensors", "adaptation/*/*.npz", "storage/*.j2"],
+        "gmc_ros": ["py.typed", "perception/floor.*", "adaptation/*/*.npz", "storage/*.j2"],
         "sim_bridge": ["*.json"],
     },
     data_files=[
@@ -30,6 +30,7 @@ setup(
         "lz4>=4",
         "mcap>=1.1",
         "numpy>=1.21",
+        "onnxruntime>=1.16",
         "opencv-python-headless>=4.5",
         "pillow>=9",
         "pydantic>=2",
@@ -42,7 +43,7 @@ setup(
     ],
     extras_require={
         "sim": ["embreex>=2.17", "trimesh>=4.6"],
-        "train": ["transformers"],
+        "train": ["onnx", "transformers"],
         "dev": [
             "evo",
             "huggingface_hub",

@@ -7,10 +7,9 @@ import torch
 
 from experiments.datasets import Wheels
 from gmc_ros.adaptation.map_loss import Example
-from gmc_ros.adaptation.methods import METHODS
 from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.localization.conv_head import OUTPUT_UNITS
+from gmc_ros.localization.conv_head import OUTPUT_UNITS, ConvHead
 from gmc_ros.localization.head import motion_features
 from gmc_ros.localization.registration import register
 from gmc_ros.perception.surfaces import Surfaces
@@ -23,20 +22,22 @@ STEP_SIGMAS = np.array([0.03, 0.03, 0.02])  # how far a match may move a step th
 
 def supervised(trips: list[Walk]) -> Calibration:
     """The paper's head, trained on true poses: its upper bound."""
-    raw, calibration = Calibration(), METHODS["paper"].untrained()
+    raw = Calibration()
     examples = [Example.of(trip.record) for trip in trips[:MAX_TRIPS]]
     truths = [raw.keyframe_poses(trip.record, trip.truth) for trip in trips[:MAX_TRIPS]]
-    residuals = [se2.between(t[:-1], t[1:]) - e.steps for t, e in zip(truths, examples, strict=True)]
-    pairs, targets = torch.cat([e.pairs for e in examples]), torch.tensor(np.concatenate(residuals)).float()
-    head, rng = calibration.head, np.random.default_rng(0)
-    optimizer = torch.optim.Adam([weight for weight in head.parameters() if weight.requires_grad], fused=True)
+    steps, pairs = torch.cat([e.steps for e in examples]), torch.cat([e.pairs for e in examples])
+    targets = torch.tensor(np.concatenate([se2.between(t[:-1], t[1:]) for t in truths])).float() - steps
+    head, rng = ConvHead(), np.random.default_rng(0)
+    optimizer = torch.optim.Adam(head.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, UPDATES, pct_start=0.1)
     for batch in rng.integers(len(pairs), size=(UPDATES, BATCH)):
         optimizer.zero_grad()
-        (((head(pairs[batch]) - targets[batch]) / torch.tensor(OUTPUT_UNITS)) ** 2).mean().backward()
+        (
+            ((head(steps[batch], pairs[batch]) - targets[batch]) / torch.tensor(OUTPUT_UNITS)) ** 2
+        ).mean().backward()
         optimizer.step()
         schedule.step()
-    return calibration
+    return Calibration(head)
 
 
 def domain_randomized(trips: list[Walk]) -> Calibration:

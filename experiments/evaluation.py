@@ -13,7 +13,7 @@ import numpy as np
 from experiments import baselines
 from experiments.datasets import CLEAN, TRIPS_PER_HOUSE, Datasets, Setting, Wheels
 from gmc_ros.adaptation.fit import adapt
-from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.paper import Recipe, adapt_as_paper
 from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.geometry import se2
@@ -85,7 +85,7 @@ def train(data: Datasets, training: Training) -> tuple[Adaptation, float]:
         if training.method == "fast":
             adaptation = adapt(records)
         elif training.method == "paper":
-            adaptation = adapt_as_paper(records, METHODS["paper"].untrained(), recipe=training.recipe)
+            adaptation = adapt_as_paper(records, method_named("paper").untrained(), recipe=training.recipe)
         else:
             adaptation = Adaptation(BASELINES[training.method](trips), True, "")
         seconds = np.float64(time.process_time() - began)

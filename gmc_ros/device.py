@@ -1,10 +1,37 @@
-import torch
+"""Where networks train. All else runs on the CPU, as its matrices are too small to gain from a GPU."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from gmc_ros.errors import GmcError
 
+Trained = TypeVar("Trained")
 
-def choose_device(asked: str) -> str:
-    """Resolves `auto`, `cpu` or `cuda`."""
-    if asked == "cuda" and not torch.cuda.is_available():
+
+def require_device(asked: str) -> str:
+    """`auto`, `cpu` or `cuda`, if it can be had."""
+    if asked not in ("auto", "cpu", "cuda"):
+        raise GmcError(f"device is '{asked}': choose auto, cpu or cuda")
+    if asked == "cuda" and not _has_cuda():
         raise GmcError("PyTorch finds no CUDA device: use device cpu or auto, or install a CUDA build")
-    return "cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu"
+    return asked
+
+
+def train_on(asked: str, train: Callable[[str], Trained]) -> tuple[Trained, str]:
+    """The result, and a sentence that names the device. `train` must work on a copy of its network."""
+    import torch
+
+    if require_device(asked) == "cpu" or not _has_cuda():
+        return train("cpu"), "Trained on the CPU."
+    try:
+        return train("cuda"), "Trained on CUDA."
+    except torch.cuda.OutOfMemoryError:
+        pass  # outside this block, the failed attempt's tensors are free
+    torch.cuda.empty_cache()
+    return train("cpu"), "Trained on the CPU, as the GPU ran out of memory."
+
+
+def _has_cuda() -> bool:
+    import torch  # it takes seconds to load, and most runs never train a network
+
+    return torch.cuda.is_available()

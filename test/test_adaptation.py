@@ -8,7 +8,7 @@ from experiments.tables import OTHER_ROBOT
 from gmc_ros.adaptation.explain import explain
 from gmc_ros.adaptation.fit import adapt, cut
 from gmc_ros.adaptation.legs import find_legs
-from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.paper import Recipe, adapt_as_paper
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned
@@ -91,7 +91,7 @@ def test_a_stretch_never_spans_a_fault(records):
 
 def test_the_papers_method_learns_through_the_same_validation(house, drive):
     trips = drive(Robot(house, severity=3), "depth", trips=6)
-    start = METHODS["paper"].untrained()
+    start = method_named("paper").untrained()
     adaptation = adapt_as_paper(trips, start, recipe=Recipe(max_rounds=7, learning_rate=3e-4))
     learned = Learned(Identity("base_link", "depth"), adaptation, 0.0)
     stored = decode_learned(encode_learned(learned), "stored").adaptation.calibration

@@ -23,6 +23,7 @@ def test_imports_run_one_way(imported, allowed_in):
     assert {path.relative_to(PACKAGE).parts[0] for path in files} == allowed_in
 
 
-def test_the_driver_and_the_simulator_start_without_torch():
-    program = "import sys, gmc_ros.nodes.round_trip, sim_bridge.node; sys.exit('torch' in sys.modules)"
+def test_the_nodes_and_the_command_start_without_torch():
+    modules = "gmc_ros.nodes.mapper, gmc_ros.nodes.adapter, gmc_ros.nodes.round_trip, gmc_ros.cli.commands"
+    program = f"import sys, {modules}, sim_bridge.node; sys.exit('torch' in sys.modules)"
     assert not subprocess.run([sys.executable, "-c", program]).returncode

@@ -5,8 +5,8 @@ from experiments.floor.quality import range_errors
 from experiments.vision.map_quality import true_view
 from gmc_ros.geometry import se2
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.floor_network import WEIGHTS
 from gmc_ros.perception.range_fan import RangeFan
+from gmc_ros.perception.vision import WEIGHTS
 from sim_bridge.robot import LASER_ANGLES, LOCOBOT_CAMERA, TURTLEBOT4_CAMERA, open_world
 
 POSE = np.array([0.3, 0.2, 0.3])

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.perception.floor_network import shipped_network
+from gmc_ros.perception.floor_network import FloorNetwork
+from gmc_ros.perception.vision import shipped_vision
 from gmc_ros.settings import RobotSettings
 from gmc_ros.storage import formats, messages
 from gmc_ros.storage.calibrations import CALIBRATION as CALIBRATION_FILE
@@ -95,17 +96,18 @@ def test_a_calibration_of_format_2_opens_whole_with_its_vision():
     data = gzip.decompress(Path(__file__).with_name("calibration_v2.safetensors.gz").read_bytes())
     calibration = formats.decode_learned(data, "mine").adaptation.calibration
     assert np.array_equal(calibration.parameters, CALIBRATION.parameters)
+    names = FloorNetwork().state_dict()
     assert all(
-        (weight == place % 7).all() for place, weight in enumerate(calibration.vision.packed().values())
+        (weight == place % 7).all() for place, weight in enumerate(map(calibration.vision.weights.get, names))
     )
 
 
 def test_adapted_vision_is_stored_and_serves_only_the_camera():
-    seeing = replace(LEARNED.adaptation, calibration=replace(CALIBRATION, vision=shipped_network()))
+    seeing = replace(LEARNED.adaptation, calibration=replace(CALIBRATION, vision=shipped_vision()))
     stored = formats.decode_learned(formats.encode_learned(replace(LEARNED, adaptation=seeing)), "mine")
     images = np.random.default_rng(0).integers(0, 256, (1, 128, 160, 3), np.uint8)
     floors = stored.calibration_for(IDENTITY, "mine").vision.floor_probabilities(images)
-    assert np.array_equal(floors, shipped_network().floor_probabilities(images))
+    assert np.array_equal(floors, shipped_vision().floor_probabilities(images))
     assert stored.calibration_for(Identity("base_link", "depth"), "mine").vision is None
 
 
@@ -133,7 +135,7 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
 
 
 def test_killed_while_saving_it_leaves_the_old_or_the_new_calibration_whole(tmp_path):
-    seeing = replace(LEARNED.adaptation, calibration=replace(CALIBRATION, vision=shipped_network()))
+    seeing = replace(LEARNED.adaptation, calibration=replace(CALIBRATION, vision=shipped_vision()))
     versions = [
         formats.encode_learned(replace(LEARNED, adaptation=seeing, until=until)) for until in (1.0, 2.0)
     ]

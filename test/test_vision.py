@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from experiments.vision.map_quality import true_poses, true_view
-from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.fit import adapt
+from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.moda import stages, style
 from gmc_ros.adaptation.moda.maps import ego_maps, projection
 from gmc_ros.adaptation.vision import teaching
@@ -20,9 +21,10 @@ from gmc_ros.localization.calibration import Calibration
 from gmc_ros.mapping.ego_maps import ego_map
 from gmc_ros.mapping.grid import FREE, OCCUPIED, Grid
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.floor_network import FloorNetwork, shipped_network, shrink
+from gmc_ros.perception.floor_network import FloorNetwork
 from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.sensing import color_keyframe, compress, decompress, perceived_again
+from gmc_ros.perception.vision import Vision, shipped_vision, shrink
 from gmc_ros.pipeline import Pipeline, draw_map
 from gmc_ros.record import Keyframe
 from sim_bridge.corruptions import CORRUPTIONS, Corruption
@@ -131,7 +133,7 @@ def test_no_floor_is_freed_behind_a_wall_that_hides_part_of_the_view():
 def test_speckle_is_learned_away_with_no_labels(house, trips, monkeypatch):
     monkeypatch.setattr(teaching, "STEPS", 100)
     records = [speckled(trip.record) for trip in trips[:2]]
-    sight = teaching.teach(records, METHODS["fast"].adapt([trip.record for trip in trips]).calibration)
+    sight = teaching.teach(records, adapt([trip.record for trip in trips]).calibration)
 
     def misses(record, vision):
         ends = np.array([k.observation.view().far for k in perceived_again(record, vision).keyframes])
@@ -145,13 +147,24 @@ def test_speckle_is_learned_away_with_no_labels(house, trips, monkeypatch):
 
 def test_clean_pictures_leave_vision_alone_and_a_worse_network_is_refused_or_replaced(trips):
     records = [trip.record for trip in trips]
-    calibration = METHODS["fast"].adapt(records).calibration
-    assert teaching.teach(records, calibration)[:2] == (None, False)
+    calibration = adapt(records).calibration
+    kept = teaching.teach(records, calibration)
+    assert (kept.vision, kept.adopted) == (None, False)
 
-    all_floor = FloorNetwork.unpacked(shipped_network().packed())
-    all_floor.output[0].bias.data += 100
-    assert not Exam(cut_clips(records)[-3:], calibration, "cpu").decide(all_floor).adopted
-    assert teaching.teach(records, replace(calibration, vision=all_floor))[:2] == (None, True)
+    all_floor = Vision(shipped_vision().weights | {"output.0.bias": np.full(4, 100)})
+    assert not Exam(cut_clips(records)[-3:], calibration).decide(all_floor).adopted
+    mended = teaching.teach(records, replace(calibration, vision=all_floor))
+    assert (mended.vision, mended.adopted) == (None, True)
+
+
+def test_the_graph_that_the_robot_runs_is_the_network_that_trains(approach):
+    rng, images = np.random.default_rng(0), approach[0].images[:2]
+    weights = shipped_vision().weights.items()
+    changed = Vision({name: weight * rng.uniform(0.7, 1.3, weight.shape) for name, weight in weights})
+    with torch.no_grad():
+        trained = FloorNetwork.of(changed)(torch.tensor(images)).sigmoid().numpy()
+    assert changed.floor_probabilities(images) == pytest.approx(trained, abs=1e-3)
+    assert np.abs(shipped_vision().floor_probabilities(images) - trained).max() > 0.1
 
 
 def test_modas_differentiable_ego_map_is_the_mappers(house, trips):
@@ -167,10 +180,10 @@ def test_both_of_modas_stages_train_and_answer_to_validation(trips, monkeypatch)
         monkeypatch.setattr(module, name, value)
     monkeypatch.setattr("gmc_ros.adaptation.paper.ROUND", 2)
     record = trips[0].record
-    start, clip = METHODS["moda"].untrained(), Clip.of(cut_clips([record])[0], Calibration())
-    restyled = stages.restyled_vision(shipped_network(), [clip])
-    assert not torch.equal(restyled.output[0].weight, shipped_network().output[0].weight)
-    adaptation, _ = METHODS["moda"].adapt_all([record, trips[1].record], start)
+    start, clip = method_named("moda").untrained(), Clip.of(cut_clips([record])[0], Calibration())
+    restyled = stages.restyled_vision(shipped_vision(), [clip])
+    assert not np.array_equal(restyled.weights["output.0.bias"], shipped_vision().weights["output.0.bias"])
+    adaptation, _ = method_named("moda").adapt_all([record, trips[1].record], start)
     assert adaptation.calibration.head.method == "moda" and "Vision is unchanged" in adaptation.verdict
 
 

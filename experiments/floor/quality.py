@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-import torch
 
 from experiments.floor.photographs import read_rgb
 from experiments.vision.map_quality import true_view
@@ -68,7 +67,6 @@ def _milliseconds_a_frame() -> float:
     "--photos", type=click.Path(exists=True, path_type=Path), help=f"Holds {', '.join(PHOTO_SETS)}."
 )
 def main(scene: str | None, photos: Path | None) -> None:
-    torch.set_num_threads(1)
     click.echo(f"{_milliseconds_a_frame():.1f} ms a frame on one core")
     rendered = {"20 unseen houses": range_errors([open_world(str(3000 + i)) for i in range(20)], 10)}
     if scene:

@@ -9,7 +9,7 @@ from tqdm import trange
 
 from experiments.floor.homes import make_home
 from gmc_ros.geometry.camera import Camera, camera_mount
-from gmc_ros.perception.floor_network import HEIGHT, WIDTH, shrink
+from gmc_ros.perception.vision import HEIGHT, WIDTH, shrink
 from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.houses import make_house
 

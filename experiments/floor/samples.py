@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.floor.homes import rug_pattern
 from gmc_ros.geometry.camera import Camera, camera_mount
-from gmc_ros.perception.floor_network import HEIGHT, WIDTH, shrink
+from gmc_ros.perception.vision import HEIGHT, WIDTH, shrink
 from sim_bridge.textures import Textures
 
 Source = Callable[[np.random.Generator], np.ndarray]  # of RGB pictures with the floor as a fourth channel

@@ -8,7 +8,7 @@ import click
 import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file, save_file
+from safetensors.numpy import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm, trange
@@ -17,7 +17,8 @@ from experiments.floor import renders, samples
 from experiments.floor.photographs import crop, glance
 from experiments.floor.samples import Source, drawn_from
 from experiments.floor.teacher import Teacher
-from gmc_ros.perception.floor_network import HEIGHT, WEIGHTS, WIDTH, FloorNetwork
+from gmc_ros.perception.floor_network import FloorNetwork
+from gmc_ros.perception.vision import HEIGHT, WEIGHTS, WIDTH, Vision
 from sim_bridge.textures import Textures
 
 BACKBONE = "timm/resnet18.a1_in1k"
@@ -45,7 +46,7 @@ def with_pretrained_backbone() -> FloorNetwork:
         if not name.startswith(("layer4", "fc")):
             for theirs, ours in BACKBONE_NAMES:
                 name = re.sub(theirs, ours, name)
-            weights[name] = tensor
+            weights[name] = torch.tensor(tensor)
     network.load_state_dict(weights)
     return network
 
@@ -99,8 +100,8 @@ def train(
         average += (error.item() - average) / min(step, 100)
         progress.set_postfix(loss=average, refresh=False)
         if step % 500 == 0:
-            save_file(network.packed(), path.with_suffix(".part"))
-    save_file(network.packed(), path)
+            save_file(network.vision().weights, path.with_suffix(".part"))
+    save_file(network.vision().weights, path)
     path.with_suffix(".part").unlink(missing_ok=True)
 
 
@@ -108,7 +109,9 @@ def halfway(first: Path, second: Path) -> FloorNetwork:
     """The second stage learns its few real rooms by heart; the mean of the two knows others better."""
     before, after = load_file(first), load_file(second)
     mixed = [name for name, weight in after.items() if weight.ndim and not name.startswith("context")]
-    return FloorNetwork.unpacked(after | {name: (before[name].float() + after[name]) / 2 for name in mixed})
+    return FloorNetwork.of(
+        Vision(after | {name: (before[name].astype(float) + after[name]) / 2 for name in mixed})
+    )
 
 
 def _real_sources(teacher: Teacher, panoramas: list[Path], photos: list[Path], bare: Source) -> list[Source]:
@@ -145,7 +148,12 @@ def main(
     if not (second_stage := cache / "real.safetensors").exists():
         rendered = [houses] * 3 + [drawn_from(homes)] * 5 + [bare]
         train(
-            FloorNetwork.trained(first_stage), rendered, real, steps, second_stage, caution=FALSE_FLOOR_WEIGHT
+            FloorNetwork.of(Vision(load_file(first_stage))),
+            rendered,
+            real,
+            steps,
+            second_stage,
+            caution=FALSE_FLOOR_WEIGHT,
         )
     rendered = [houses] * 8 + [drawn_from(homes)] * 2 + [bare] * 2
     train(

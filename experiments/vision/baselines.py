@@ -12,7 +12,8 @@ from torch.nn import functional
 from experiments.floor.renders import FIRST_HOUSE
 from experiments.floor.train import loss as labelled_loss
 from gmc_ros.adaptation.vision.tuning import tuned
-from gmc_ros.perception.floor_network import HEIGHT, WIDTH, FloorNetwork, shipped_network, shrink
+from gmc_ros.perception.floor_network import FloorNetwork
+from gmc_ros.perception.vision import HEIGHT, WIDTH, Vision, shipped_vision, shrink
 from sim_bridge.corruptions import Corruption
 from sim_bridge.robot import LOCOBOT_CAMERA, open_world
 
@@ -32,16 +33,16 @@ def _clean_views() -> list[tuple[np.ndarray, np.ndarray]]:
     ]
 
 
-def _trained(spoil: Spoil, targets: np.ndarray) -> FloorNetwork:
+def _trained(spoil: Spoil, targets: np.ndarray) -> Vision:
     def loss(network: FloorNetwork, rng: np.random.Generator) -> Tensor:
         chosen = rng.integers(len(targets), size=BATCH)
         images = np.array([shrink(spoil(_clean_views()[index][0], rng)) for index in chosen])
         return labelled_loss(network(torch.tensor(images)), torch.tensor(targets[chosen]), BATCH)
 
-    return tuned(shipped_network(), loss, STEPS, RATE, iter)
+    return tuned(shipped_vision(), loss, STEPS, RATE)
 
 
-def domain_randomized() -> FloorNetwork:
+def domain_randomized() -> Vision:
     """On true labels, under speckle, low light or defocus of any level: so it has met two of the tests."""
 
     def spoil(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -52,10 +53,10 @@ def domain_randomized() -> FloorNetwork:
     return _trained(spoil, np.array([shrink(floor.astype(np.float32)) for _, floor in _clean_views()]))
 
 
-def secant() -> FloorNetwork:
+def secant() -> Vision:
     """A student copies, on strongly augmented pictures, what the shipped network says of clean ones."""
     clean = np.array([shrink(image) for image, _ in _clean_views()])
-    return _trained(_strongly_augmented, shipped_network().floor_probabilities(clean))
+    return _trained(_strongly_augmented, shipped_vision().floor_probabilities(clean))
 
 
 def _strongly_augmented(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -78,7 +79,7 @@ def _strongly_augmented(image: np.ndarray, rng: np.random.Generator) -> np.ndarr
     return cv2.convertScaleAbs(np.maximum(image, 0))
 
 
-def pad(images: np.ndarray) -> FloorNetwork:
+def pad(images: np.ndarray) -> Vision:
     """A head learns on clean pictures how they were rotated; on the robot's, that task tunes the encoder."""
 
     def task(network: FloorNetwork, pictures: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -88,10 +89,9 @@ def pad(images: np.ndarray) -> FloorNetwork:
         return functional.adaptive_avg_pool2d(features, 2).flatten(1), torch.tensor(turns)
 
     rng, clean = np.random.default_rng(0), np.array([shrink(image) for image, _ in _clean_views()])
+    shipped = FloorNetwork.of(shipped_vision())
     with torch.no_grad():
-        features, turns = map(
-            torch.cat, zip(*(task(shipped_network(), clean, rng) for _ in range(120)), strict=True)
-        )
+        features, turns = map(torch.cat, zip(*(task(shipped, clean, rng) for _ in range(120)), strict=True))
     torch.manual_seed(0)
     head = nn.Linear(features.shape[1], 4)
     optimizer = torch.optim.AdamW(head.parameters(), 3e-3, weight_decay=1)
@@ -104,4 +104,4 @@ def pad(images: np.ndarray) -> FloorNetwork:
         features, turns = task(network, images, rng)
         return functional.cross_entropy(head(features), turns)
 
-    return tuned(shipped_network(), loss, PAD_STEPS, PAD_RATE, iter)
+    return tuned(shipped_vision(), loss, PAD_STEPS, PAD_RATE)

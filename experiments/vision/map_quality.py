@@ -10,10 +10,11 @@ from gmc_ros.geometry.camera import Camera
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.mapping.grid import FREE, OCCUPIED, RESOLUTION, Grid, Occupancy
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.floor_network import shrink
 from gmc_ros.perception.view import LocalView
+from gmc_ros.perception.vision import shrink
 from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.walks import Walk
+from sim_bridge.world import World
 
 TOLERANCE = 0.1 + 1e-6
 
@@ -28,7 +29,7 @@ def true_poses(walk: Walk) -> np.ndarray:
     return Calibration().keyframe_poses(walk.record, walk.truth)
 
 
-def true_map(world: EmbeddedWorld, start: np.ndarray) -> Occupancy:
+def true_map(world: World, start: np.ndarray) -> Occupancy:
     """Which cells hold an obstacle, in the frame of `start`."""
     side = round(2 * np.linalg.norm(np.ptp(world.plan.centres, axis=(0, 1))) / RESOLUTION)
     grid = Occupancy(np.ones((side, side), bool), np.full(2, -side * RESOLUTION / 2))

@@ -11,8 +11,8 @@ from gmc_ros.adaptation.vision.rehearsal import RENDERINGS
 from gmc_ros.geometry import se2
 from gmc_ros.mapping.ego_maps import ego_map
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.floor_network import shrink
 from gmc_ros.perception.sensing import compress
+from gmc_ros.perception.vision import shrink
 from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.houses import make_house
 from sim_bridge.robot import LOCOBOT_CAMERA, Robot, open_world

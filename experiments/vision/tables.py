@@ -19,14 +19,14 @@ from experiments.tables import print_table
 from experiments.vision import baselines
 from experiments.vision.map_quality import quality, tally, true_poses
 from gmc_ros.adaptation.fit import adapt
-from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.moda.stages import dynamics_stage, restyled_vision
 from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.adaptation.vision.clips import Clip, cut_clips
 from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.perception.floor_network import FloorNetwork, shipped_network
 from gmc_ros.perception.sensing import compress, decompress, perceived_again
+from gmc_ros.perception.vision import Vision, shipped_vision
 from gmc_ros.pipeline import draw_map
 from gmc_ros.record import Record
 from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned
@@ -47,7 +47,7 @@ class World:
     corruption: Corruption | None = None
     methods: tuple[str, ...] = METHOD_NAMES
 
-    def spoilt(self, walk: Walk, vision: FloorNetwork | None) -> Walk:
+    def spoilt(self, walk: Walk, vision: Vision | None) -> Walk:
         rng, keyframes = np.random.default_rng(len(walk.truth)), walk.record.keyframes
         if self.corruption:
             keyframes = [
@@ -93,15 +93,15 @@ def adapted(data: Datasets, world: World, method: str) -> tuple[Calibration, flo
     def clips() -> list[Clip]:
         return [Clip.of(section, Calibration()) for section in cut_clips(records)]
 
-    def with_dynamics(vision: FloorNetwork | None) -> Calibration:
-        start = replace(METHODS["moda"].untrained(), vision=vision)
+    def with_dynamics(vision: Vision | None) -> Calibration:
+        start = replace(method_named("moda").untrained(), vision=vision)
         return dynamics_stage([perceived_again(record, vision) for record in records], start).calibration
 
     makers = {
         "PAD": lambda: Calibration(vision=baselines.pad(np.concatenate([clip.images for clip in clips()]))),
         "SECANT+MoDA": lambda: with_dynamics(adapted(data, world, "SECANT")[0].vision),
-        "MoDA": lambda: with_dynamics(restyled_vision(shipped_network(), clips())),
-        "Ours": lambda: METHODS["fast"].adapt_all(records, Calibration())[0].calibration,
+        "MoDA": lambda: with_dynamics(restyled_vision(shipped_vision(), clips())),
+        "Ours": lambda: method_named("fast").adapt_all(records, Calibration())[0].calibration,
     }
     return _kept(data, (world.setting, world.corruption, method), makers[method])
 

@@ -37,17 +37,14 @@ TOO_LITTLE = "Nothing to learn: the robot moved too little."
 
 
 def adapt(
-    records: Sequence[Record],
-    start: Calibration | None = None,
-    device: str = "cpu",
-    progress: Progress = iter,
+    records: Sequence[Record], start: Calibration | None = None, progress: Progress = iter
 ) -> Adaptation:
     """Learns from runs or trips of one robot, given oldest first."""
     start = start or Calibration()
     sections = cut(records)
     if len(sections) < 2:
         return Adaptation(start, False, TOO_LITTLE)
-    _, costs, noise = solve(sections, start, device, progress)
+    _, costs, noise = solve(sections, start, progress)
     costs = since_last_change(costs)
     gains = np.array([-cost(best_change(costs[:i] + costs[i + 1 :])) for i, cost in enumerate(costs)])
     twists = np.concatenate([section.twists() for section in sections])
@@ -88,7 +85,7 @@ def shows_scale(sections: list[Record]) -> bool:
 
 
 def solve(
-    sections: list[Record], start: Calibration, device: str = "cpu", progress: Progress = iter
+    sections: list[Record], start: Calibration, progress: Progress = iter
 ) -> tuple[list[Stretch], list[Cost], np.ndarray]:
     """The stretches at their joint optimum, their costs of changing `start`, and the wheels' noise."""
     rng, held, max_noise = np.random.default_rng(0), FREE_SCALE, MAX_NOISE
@@ -100,8 +97,8 @@ def solve(
         held, max_noise = HELD_SCALE, MAX_UNTRACKED_NOISE
     # The noise starts wide whatever was learned before, as the floor or the load may have changed.
     change, noise = np.zeros(SOLVED), np.minimum(4 * UNKNOWN_NOISE, max_noise)
-    calibration = Calibration.from_parameters(start.parameters, noise, device)
-    stretches = [Stretch(section, calibration, device) for section in sections]
+    calibration = Calibration.from_parameters(start.parameters, noise)
+    stretches = [Stretch(section, calibration) for section in sections]
     for stage, (longest, slack, steps) in enumerate(progress(STAGES)):
         for stretch in stretches:
             # Once the bias is roughly known, odometry is a better guide than the coarse search's matches.
@@ -116,7 +113,7 @@ def solve(
             before, change = change, total(costs).optimum()
             for stretch in stretches:
                 stretch.follow(change - before)
-            calibration = Calibration.from_parameters(start.parameters + np.append(change, 0), noise, device)
+            calibration = Calibration.from_parameters(start.parameters + np.append(change, 0), noise)
     closed = [[loop_cost(one, loop, calibration).about(-change) for loop in one.loops] for one in sections]
     return stretches, [sum(loops, cost) for loops, cost in zip(closed, costs, strict=True)], noise
 

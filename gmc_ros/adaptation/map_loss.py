@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.localization.conv_head import ConvHead, map_pairs
+from gmc_ros.localization.neural_head import NeuralHead, map_pairs
 from gmc_ros.mapping.ego_maps import OBSTACLE, SIDE, place
 from gmc_ros.mapping.grid import RESOLUTION
 from gmc_ros.record import Record
@@ -21,7 +21,7 @@ MAX_CANVAS = 320  # cells a side, about the split
 class Example:
     """A stretch as the paper's head sees it. Perception is frozen, so this is made once."""
 
-    steps: np.ndarray  # odometry between keyframes
+    steps: Tensor  # odometry between keyframes
     pairs: Tensor
 
     @classmethod
@@ -29,12 +29,16 @@ class Example:
         raw = Calibration()
         poses = raw.keyframe_poses(record, raw.path(record))
         steps = se2.between(poses[:-1], poses[1:])
-        return cls(steps, map_pairs(steps, [raw.view(keyframe) for keyframe in record.keyframes]))
+        views = [raw.view(keyframe) for keyframe in record.keyframes]
+        return cls(torch.tensor(steps, dtype=torch.float32), map_pairs(steps, views))
+
+    def to(self, device: str) -> "Example":
+        return Example(self.steps.to(device), self.pairs.to(device))
 
     def turn(self) -> int:
         """The step in the middle of the largest turn on the spot, which on a round trip is the 180°."""
-        travelled = np.cumsum(self.steps[:, 0].clip(0))
-        headings = np.cumsum(self.steps[:, 2])
+        steps = self.steps.cpu().numpy()
+        travelled, headings = np.cumsum(steps[:, 0].clip(0)), np.cumsum(steps[:, 2])
         turned = np.abs(
             np.interp(travelled + 0.1, travelled, headings) - np.interp(travelled - 0.1, travelled, headings)
         )
@@ -43,14 +47,13 @@ class Example:
 
 
 def map_loss(
-    head: ConvHead, example: Example, crop: tuple[int, int, int], every_step: bool = True, bce: bool = False
+    head: NeuralHead, example: Example, crop: tuple[int, int, int], every_step: bool = True, bce: bool = False
 ) -> Tensor | None:
     """`crop` is the first step, the split and the end. None if its two parts see nothing in common."""
     first, split, end = crop
-    pairs = example.pairs[first:end].to(head.noise.device)
-    steps = torch.tensor(example.steps[first:end], dtype=torch.float32, device=pairs.device) + head(pairs)
+    steps, pairs = example.steps[first:end], example.pairs[first:end]
     # Obstacles only: comparing the explored channel too rewards piling the maps up, and learns nonsense.
-    poses, maps, count = chain(steps), pairs[:, OBSTACLE, None] / 255, split - first
+    poses, maps, count = chain(steps + head(steps, pairs)), pairs[:, OBSTACLE, None] / 255, split - first
     canvas = _common_ground(poses.detach().cpu().numpy(), count)
     if canvas is None:
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,13 +12,14 @@ from torch import Tensor
 from gmc_ros.adaptation.fit import TOO_LITTLE, Progress, cut, solve
 from gmc_ros.adaptation.map_loss import Example, map_loss
 from gmc_ros.adaptation.validation import Adaptation, decide
+from gmc_ros.device import train_on
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.localization.conv_head import ConvHead
 from gmc_ros.localization.head import motion_features
+from gmc_ros.localization.neural_head import NeuralHead
 from gmc_ros.pipeline import with_tracks
 from gmc_ros.record import Record
 
-Loss = Callable[[ConvHead, Example, np.random.Generator], Tensor | None]
+Loss = Callable[[NeuralHead, Example, np.random.Generator], Tensor | None]
 Objective = Callable[[list[Example]], Loss]
 
 MAX_HELD_OUT = 10
@@ -40,50 +41,55 @@ class Recipe:
 
 def adapt_as_paper(
     records: Sequence[Record],
-    start: Calibration | None = None,
+    start: Calibration,
     device: str = "cpu",
     progress: Progress = iter,
     recipe: Recipe | None = None,
     objective: Objective | None = None,
 ) -> Adaptation:
     """`objective` makes another loss for the same head from the examples."""
-    start, recipe = start or Calibration(ConvHead()), recipe or Recipe()
-    sections = cut(records)
+    sections, recipe = cut(records), recipe or Recipe()
     if len(sections) < 2:
         return Adaptation(start, False, TOO_LITTLE)
-    assert isinstance(start.head, ConvHead)
+    untrained = start.head
+    assert isinstance(untrained, NeuralHead)
     held_out = min(-(-len(sections) // 5), MAX_HELD_OUT)
     costs, noise = _validator(sections[-held_out:])
     examples = [Example.of(section) for section in sections[:-held_out]]
-    loss = objective(examples) if objective else partial(_consistency, recipe)
-    head = _train(deepcopy(start.head).to(device), examples, loss, costs, recipe, progress).cpu()
-    head.noise.copy_(torch.tensor(noise))
-    features = motion_features(np.concatenate([example.steps for example in examples[-MAX_HELD_OUT:]]))
-    residuals = np.concatenate([head.predict(example.pairs) for example in examples[-MAX_HELD_OUT:]])
-    head.weight.copy_(torch.tensor(np.linalg.lstsq(features, residuals, rcond=1e-3)[0].T))
+
+    def train(device: str) -> NeuralHead:
+        sent = [example.to(device) for example in examples]
+        loss = objective(sent) if objective else partial(_consistency, recipe)
+        return _train(deepcopy(untrained).to(device), sent, loss, costs, recipe, progress).cpu()
+
+    head, where = train_on(device, train)
+    features = motion_features(np.concatenate([one.steps.numpy() for one in examples[-MAX_HELD_OUT:]]))
+    residuals = np.concatenate([head.predict(one.steps, one.pairs) for one in examples[-MAX_HELD_OUT:]])
+    head.noise, head.weight = noise, np.linalg.lstsq(features, residuals, rcond=1e-3)[0].T
     candidate = Calibration(head, covariance=np.zeros_like(start.covariance), vision=start.vision)
-    return decide(candidate, start, costs(start.head) - costs(head))
+    adaptation = decide(candidate, start, costs(untrained) - costs(head))
+    return replace(adaptation, verdict=f"{adaptation.verdict} {where}")
 
 
-def _validator(sections: list[Record]) -> tuple[Callable[[ConvHead], np.ndarray], np.ndarray]:
+def _validator(sections: list[Record]) -> tuple[Callable[[NeuralHead], np.ndarray], np.ndarray]:
     """Scores a head on each stretch by the same cost that validates our method; also the wheels' noise."""
     stretches, _, noise = solve([with_tracks(section) for section in sections], Calibration())
     held = list(zip(stretches, map(Example.of, sections), strict=True))
-    return lambda head: np.array([s.cost_of(e.steps + head.predict(e.pairs)) for s, e in held]), noise
+    return lambda head: np.array(
+        [s.cost_of(e.steps.numpy() + head.predict(e.steps, e.pairs)) for s, e in held]
+    ), noise
 
 
 def _train(
-    head: ConvHead,
+    head: NeuralHead,
     examples: list[Example],
     loss_of: Loss,
-    costs: Callable[[ConvHead], np.ndarray],
+    costs: Callable[[NeuralHead], np.ndarray],
     recipe: Recipe,
     progress: Progress,
-) -> ConvHead:
+) -> NeuralHead:
     rng = np.random.default_rng(0)
-    optimizer = torch.optim.Adam(
-        [*head.trunk.parameters(), *head.outputs.parameters()], recipe.learning_rate, fused=True
-    )
+    optimizer = torch.optim.Adam(head.parameters(), recipe.learning_rate, fused=True)
     average, best, lowest, stale = deepcopy(head), deepcopy(head), np.inf, 0
     for _ in progress(range(recipe.max_rounds)):
         for index in rng.integers(len(examples), size=ROUND):
@@ -105,7 +111,9 @@ def _train(
     return best
 
 
-def _consistency(recipe: Recipe, head: ConvHead, example: Example, rng: np.random.Generator) -> Tensor | None:
+def _consistency(
+    recipe: Recipe, head: NeuralHead, example: Example, rng: np.random.Generator
+) -> Tensor | None:
     return map_loss(head, example, _crop(example, recipe, rng), recipe.every_step, recipe.bce)
 
 

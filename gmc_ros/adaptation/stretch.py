@@ -8,8 +8,7 @@ calibration alone, in which random wheel error has not been mistaken for bias.
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from scipy import sparse
+from scipy import linalg, sparse
 
 from gmc_ros.adaptation.crops import choose_pairs
 from gmc_ros.adaptation.steps import TrackedSteps
@@ -47,8 +46,7 @@ class Cost:
 
 
 class Stretch:
-    def __init__(self, record: Record, calibration: Calibration, device: str) -> None:
-        self._device = device
+    def __init__(self, record: Record, calibration: Calibration) -> None:
         self._stamps, self._keyframe_stamps = np.array(record.stamps), record.keyframe_stamps
         self._keyframes, self._twists = record.keyframes, record.twists()
         self._project(calibration)
@@ -72,12 +70,11 @@ class Stretch:
         whole = (weighted.T @ weighted).toarray()
         self._add_tracks(whole, calibration, slack)
         # The first pose is held still: it fixes the map's frame.
-        normal = torch.as_tensor(whole[3:, 3:], device=self._device)
+        normal = whole[3:, 3:]
         size = self.poses[1:].size
-        self._factor = torch.linalg.cholesky(normal[:size, :size])
-        response = torch.cholesky_solve(normal[:size, size:], self._factor)
-        reduced = (normal[size:, size:] - normal[size:, :size] @ response).cpu().numpy()
-        self._response = response.cpu().numpy()
+        self._factor = linalg.cho_factor(normal[:size, :size])
+        self._response = linalg.cho_solve(self._factor, normal[:size, size:])
+        reduced = normal[size:, size:] - normal[size:, :size] @ self._response
         return Cost(reduced[:-1, :-1], reduced[:-1, -1])
 
     def follow(self, change: np.ndarray) -> None:
@@ -88,15 +85,16 @@ class Stretch:
         """How much less likely the stretch is if odometry gave these steps than the fitted ones."""
         weights = self._wheel_weights()
         change = ((steps - self._motion) * weights).ravel()
-        pull = torch.as_tensor(self._wheel_rows()[:, 3 : self.poses.size].T @ change, device=self._device)
-        absorbed = float(pull @ torch.cholesky_solve(pull[:, None], self._factor)[:, 0])
+        pull = self._wheel_rows()[:, 3 : self.poses.size].T @ change
+        absorbed = pull @ linalg.cho_solve(self._factor, pull)
         return float((change @ change - absorbed) / 2 - change @ (self._wheel_errors() * weights).ravel())
 
     def noise_evidence(self, calibration: Calibration) -> np.ndarray:
         """For each of the head's variances: the squared errors seen, and those that it predicts."""
         size = self.poses[1:].size
         rows = self._wheel_rows()[:, 3 : 3 + size]
-        covariance = torch.cholesky_inverse(self._factor).cpu().numpy()
+        upper = np.triu(linalg.lapack.dpotri(self._factor[0])[0])
+        covariance = upper + np.triu(upper, 1).T
         # The share of an error that vision can reveal; the poses absorb the rest.
         visible = 1 - np.asarray(rows.multiply(rows @ covariance).sum(axis=1)).reshape(-1, 3)
         shares = calibration.noise * self._travel[:, None] / self._variances[..., None]
@@ -113,7 +111,7 @@ class Stretch:
         motion = self._motions(calibration, offset)
         self._motion_slopes = np.zeros((*motion.shape, SOLVED))
         for index, step in enumerate(HEAD_STEP * np.eye(len(parameters))[:TILT]):
-            nudged = Calibration.from_parameters(parameters + step, calibration.noise, self._device)
+            nudged = Calibration.from_parameters(parameters + step, calibration.noise)
             self._motion_slopes[..., index] = (self._motions(nudged, offset) - motion) / HEAD_STEP
 
     def _linearize_wheels(self, calibration: Calibration) -> None:

@@ -9,8 +9,8 @@ import click
 from tqdm import tqdm
 
 from gmc_ros.adaptation.explain import explain
-from gmc_ros.adaptation.methods import METHODS
-from gmc_ros.device import choose_device
+from gmc_ros.adaptation.methods import method_named
+from gmc_ros.device import require_device
 from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.pipeline import Pipeline
@@ -28,7 +28,7 @@ from gmc_ros.storage.surveys import load_survey
 
 def adapt_bags(bags: tuple[Path, ...], output: Path, method: str, device: str, **choice: Any) -> None:
     require_room(output, [CALIBRATION, *REPORT_FILES])
-    device = choose_device(device)
+    require_device(device)
     # A bag named twice would be its own held-out data.
     paths = list({path.resolve(): path for path in bags}.values())
     identity = _common_identity(paths, choice)
@@ -38,9 +38,9 @@ def adapt_bags(bags: tuple[Path, ...], output: Path, method: str, device: str, *
             pipeline = Pipeline(draws=False)
             pipeline.is_forgetful = False
             runs.append(_play(bag, pipeline, with_ranges=True))
-    progress = partial(tqdm, desc=f"Fitting on {device}", leave=False, disable=None)
-    adaptation, records = METHODS[method].adapt_all(
-        [run.record for run in runs], METHODS[method].untrained(), device, progress
+    progress = partial(tqdm, desc="Fitting", leave=False, disable=None)
+    adaptation, records = method_named(method).adapt_all(
+        [run.record for run in runs], method_named(method).untrained(), device, progress
     )
     runs = [
         replace(run, record=record, calibration=adaptation.calibration, tracked=None)

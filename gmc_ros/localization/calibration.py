@@ -1,14 +1,13 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
 
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.localization.head import LinearHead, LocalizationHead
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.floor_network import FloorNetwork
 from gmc_ros.perception.view import LocalView
+from gmc_ros.perception.vision import Vision
 from gmc_ros.record import Keyframe, Record
 
 # Places among the parameters. The first nine are the linear head's weights, row by row.
@@ -27,22 +26,21 @@ class Calibration:
     time_offset: float = 0.0  # seconds to add to the sensor's stamps to put them on the odometry's clock
     yaw: float = 0.0  # radians by which the sensor looks further left than TF says
     covariance: np.ndarray = field(default_factory=lambda: np.diag(PRIOR_SIGMAS**2))  # of the parameters
-    vision: FloorNetwork | None = None  # adapted to this camera and place; else the shipped one serves
+    vision: Vision | None = None  # adapted to this camera and place; else the shipped one serves
 
     @classmethod
-    def from_parameters(cls, parameters: np.ndarray, noise: np.ndarray, device: str = "cpu") -> "Calibration":
-        head = LinearHead().to(device)
-        head.weight.copy_(torch.tensor(parameters[:TILT]).view(3, 3))
-        head.noise.copy_(torch.tensor(noise))
+    def from_parameters(cls, parameters: np.ndarray, noise: np.ndarray) -> "Calibration":
+        head = LinearHead()
+        head.restore({"weight": parameters[:TILT].astype(float), "noise": noise})
         return cls(head, *parameters[TILT:].tolist())
 
     @property
     def parameters(self) -> np.ndarray:
-        return np.append(self.head.weight.cpu().numpy(), [self.tilt, self.time_offset, self.yaw])
+        return np.append(self.head.weight, [self.tilt, self.time_offset, self.yaw])
 
     @property
     def noise(self) -> np.ndarray:
-        return self.head.noise.cpu().numpy()
+        return self.head.noise
 
     def remounts(self, other: "Calibration") -> bool:
         """Whether views projected with the other one are out of date."""

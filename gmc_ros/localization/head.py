@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from gmc_ros.perception.view import LocalView
 
@@ -15,24 +13,23 @@ UNKNOWN_NOISE = np.array([[0.02, 0.015], [0.015, 0.015], [0.015, 0.015]]) ** 2
 
 def motion_features(twists: np.ndarray) -> np.ndarray:
     """The distance, the left turn and the right turn."""
-    return np.stack([twists[:, 0], np.maximum(twists[:, 2], 0), np.maximum(-twists[:, 2], 0)], axis=1)
+    return np.maximum(twists[:, [0, 2, 2]] * [1, 1, -1], [-np.inf, 0, 0])
 
 
-class LocalizationHead(nn.Module):
+class LocalizationHead:
     """Odometry and the local views at its two ends in; corrected odometry and its variance out.
 
     A head may correct each odometry message, or each step between keyframes, or both.
     """
 
     method: ClassVar[str] = "raw"  # this base corrects nothing
-    noise: Tensor  # rows: forward, leftward and yaw; columns: variance per metre and per radian
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("noise", torch.tensor(UNKNOWN_NOISE))
+        self.noise = UNKNOWN_NOISE  # rows: forward, leftward and yaw; columns: variance per metre and radian
         # Its correction as a linear law; for a head that is not linear, the closest one, to explain it by.
         # Rows: forward, leftward and yaw. Columns: per metre, per radian left, per radian right.
-        self.weight = nn.Parameter(torch.zeros(3, 3, dtype=torch.float64), requires_grad=False)
+        self.weight = np.zeros((3, 3))
 
     def correct(self, twists: np.ndarray) -> np.ndarray:
         return twists
@@ -42,7 +39,14 @@ class LocalizationHead(nn.Module):
         return np.zeros_like(steps)
 
     def variances(self, twists: np.ndarray) -> np.ndarray:
-        return np.abs(twists[:, ::2]) @ self.noise.cpu().numpy().T
+        return np.abs(twists[:, ::2]) @ self.noise.T
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that it has learned."""
+        return {"weight": self.weight, "noise": self.noise}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.weight, self.noise = arrays["weight"].reshape(3, 3), arrays["noise"].reshape(3, 2)
 
 
 class LinearHead(LocalizationHead):
@@ -50,10 +54,5 @@ class LinearHead(LocalizationHead):
 
     method = "fast"
 
-    def forward(self, features: Tensor) -> Tensor:
-        return features @ self.weight.T
-
     def correct(self, twists: np.ndarray) -> np.ndarray:
-        return (
-            twists + self(torch.as_tensor(motion_features(twists), device=self.weight.device)).cpu().numpy()
-        )
+        return twists + motion_features(twists) @ self.weight.T

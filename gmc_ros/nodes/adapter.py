@@ -1,16 +1,16 @@
 """The adapter node: trips in, calibrations out. It shares nothing with the mapper but topics."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import torch
 from std_msgs.msg import UInt8MultiArray
 
-from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.validation import Adaptation
-from gmc_ros.device import choose_device
+from gmc_ros.device import require_device
 from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.nodes.base import KEPT_TRIPS, BaseNode, latched
@@ -43,7 +43,7 @@ class Session:
         return True
 
     def fit(self, *how: Any) -> Adaptation:
-        method = METHODS[self.start.head.method]
+        method = method_named(self.start.head.method)
         if self.received < self.next_look:
             return method.adapt(self.trips, self.start, *how)
         self.next_look = self.received + min(self.received, KEPT_TRIPS)
@@ -57,8 +57,9 @@ class Adapter(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        torch.set_num_threads(self.parameter("threads", 1))  # the other cores stay with the mapper
-        self._device = choose_device(self.parameter("device", "auto"))
+        # For PyTorch, once it is loaded. The other cores stay with the mapper.
+        os.environ["OMP_NUM_THREADS"] = str(self.parameter("threads", 1))
+        self._device = require_device(self.parameter("device", "auto"))
         self._session: Session | None = None
         self._inbox: list[UInt8MultiArray] = []  # trips may come before their session's start
         self._settled = 0
@@ -67,7 +68,7 @@ class Adapter(BaseNode):
         self.create_subscription(UInt8MultiArray, "trips", self._on_trip, latched(KEPT_TRIPS))
         self.every(0.2, self._fit)
         self.every(10.0, self._say_what_is_missing)
-        self.log.info(f"Waiting for trips; fitting on {self._device}")
+        self.log.info("Waiting for trips")
 
     def _on_start(self, message: UInt8MultiArray) -> None:
         if not (self._session and self._session.name == session_of(message)):

@@ -9,7 +9,7 @@ from std_msgs.msg import Empty, UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from gmc_ros.adaptation.explain import explain
-from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.methods import METHODS, method_named
 from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
 from gmc_ros.nodes.base import KEPT_TRIPS, BaseNode, latched
@@ -71,7 +71,7 @@ class Keeper:
         self._starts.publish(bytes_message(encode_learned(self._start), self._session))
 
     def _recall(self) -> Learned:
-        calibration, verdict = METHODS[self._method].untrained(), "Not calibrated yet."
+        calibration, verdict = method_named(self._method).untrained(), "Not calibrated yet."
         if self._memory and (source := self._memory / CALIBRATION).exists():
             calibration = load_calibration(source).calibration_for(self.identity, str(source))
             verdict = f"Using the calibration in {source}."

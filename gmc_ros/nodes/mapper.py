@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
@@ -43,7 +42,6 @@ class Mapper(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        torch.set_num_threads(1)  # the robot's other cores run its drivers
         sys.setswitchinterval(0.001)  # so that the atlas's thread soon gives way to a frame
         settings = self.robot_settings()
         self._frames = settings.frames

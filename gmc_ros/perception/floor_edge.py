@@ -6,8 +6,8 @@ import numpy as np
 
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.perception.body_mask import hidden, hidden_from_below
-from gmc_ros.perception.floor_network import HEIGHT
 from gmc_ros.perception.view import LocalView
+from gmc_ros.perception.vision import HEIGHT
 
 EDGE_HALF_WIDTH = 3  # rows over which an edge's probability falls
 STEEP_ROWS = 2  # on each side, which place it

@@ -1,24 +1,13 @@
-"""The network that tells drivable floor from everything else. It knows nothing of the camera."""
+"""The network that tells drivable floor from everything else. It knows nothing of the camera.
 
-from functools import cache
-from pathlib import Path
+This is its definition, for training. `experiments.floor.export` writes the graph that the robot runs.
+"""
 
-import cv2
-import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gmc_ros.perception.blindness import blind_pixels
-
-WIDTH, HEIGHT = 160, 128
-BATCH = 8
-WEIGHTS = Path(__file__).with_name("floor.safetensors")
-
-
-def shrink(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+from gmc_ros.perception.vision import HEIGHT, WIDTH, Vision
 
 
 def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
@@ -26,7 +15,7 @@ def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> n
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.first = _convolution(inputs, outputs, stride=outputs // inputs)
@@ -74,7 +63,7 @@ class FloorNetwork(nn.Module):
         super().__init__()
         self.stem = _convolution(3, 64, 7, 2)
         self.stages = nn.ModuleList(
-            nn.Sequential(_Residual(inputs, outputs), _Residual(outputs, outputs))
+            nn.Sequential(Residual(inputs, outputs), Residual(outputs, outputs))
             for inputs, outputs in [(64, 64), (64, 128), (128, 256)]
         )
         self.context = _Context(256)
@@ -83,20 +72,15 @@ class FloorNetwork(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
-    def trained(cls, weights: Path = WEIGHTS) -> "FloorNetwork":
-        return cls.unpacked(load_file(weights))
-
-    @classmethod
-    def unpacked(cls, weights: dict[str, Tensor]) -> "FloorNetwork":
+    def of(cls, vision: Vision) -> "FloorNetwork":
         network = cls()
-        network.load_state_dict(weights)
+        network.load_state_dict({name: torch.tensor(weight) for name, weight in vision.weights.items()})
         return network.eval()
 
-    def packed(self) -> dict[str, Tensor]:
-        """The weights, with the large ones in half precision."""
-        return {
-            name: (w.half() if w.ndim > 1 else w).contiguous().cpu() for name, w in self.state_dict().items()
-        }
+    def vision(self) -> Vision:
+        """As it is stored and run, with the large weights in half precision."""
+        weights = self.state_dict().items()
+        return Vision({name: (w.half() if w.ndim > 1 else w).cpu().numpy().copy() for name, w in weights})
 
     def forward(self, images: Tensor) -> Tensor:
         """Floor logits (n, HEIGHT, WIDTH) for RGB images (n, HEIGHT, WIDTH, 3) that span 0 to 255."""
@@ -117,20 +101,3 @@ class FloorNetwork(nn.Module):
             features = stage(features)
             details.append(features)
         return details
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
-
-    @torch.no_grad()
-    def floor_probabilities(self, images: np.ndarray) -> np.ndarray:
-        """For pictures of the network's size. Where one shows nothing, the answer is a half."""
-        batches = torch.from_numpy(images).split(BATCH)
-        floors = torch.cat([self(batch.to(self.device)).sigmoid().cpu() for batch in batches]).numpy()
-        floors[np.array([blind_pixels(image) for image in images])] = 0.5
-        return floors
-
-
-@cache
-def shipped_network() -> FloorNetwork:
-    return FloorNetwork.trained()

@@ -8,7 +8,7 @@ import numpy as np
 
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.perception.floor_edge import SURE, FloorEdge
-from gmc_ros.perception.floor_network import FloorNetwork, shipped_network, shrink
+from gmc_ros.perception.vision import Vision, shipped_vision, shrink
 from gmc_ros.record import Keyframe, Record
 
 KEPT_WIDTH = 320
@@ -32,20 +32,18 @@ def decompress(jpeg: bytes) -> np.ndarray:
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
-def floor_probability(image: np.ndarray, vision: FloorNetwork | None = None) -> np.ndarray:
-    return (vision or shipped_network()).floor_probabilities(shrink(image)[None])[0]
+def floor_probability(image: np.ndarray, vision: Vision | None = None) -> np.ndarray:
+    return (vision or shipped_vision()).floor_probabilities(shrink(image)[None])[0]
 
 
-def color_keyframe(
-    stamp: float, image: np.ndarray, camera: Camera, vision: FloorNetwork | None = None
-) -> Keyframe:
+def color_keyframe(stamp: float, image: np.ndarray, camera: Camera, vision: Vision | None = None) -> Keyframe:
     # The network reads the kept picture, so that it adapts on just what it will see.
     kept = decompress(jpeg := compress(image))
     edge = FloorEdge.from_probability(floor_probability(kept, vision), camera.resized(*kept.shape[1::-1]))
     return Keyframe(stamp, edge, jpeg)
 
 
-def perceived_again(record: Record, vision: FloorNetwork | None) -> Record:
+def perceived_again(record: Record, vision: Vision | None) -> Record:
     """The record as another network sees it."""
 
     def again(keyframe: Keyframe) -> Keyframe:

@@ -3,16 +3,15 @@
 from dataclasses import asdict, dataclass
 
 import numpy as np
-import torch
 
-from gmc_ros.adaptation.methods import METHODS
+from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry.link import Link
 from gmc_ros.localization.calibration import TILT, Calibration
-from gmc_ros.perception.floor_network import FloorNetwork
+from gmc_ros.perception.vision import Vision
 from gmc_ros.record import Loop, Record
-from gmc_ros.storage.tensors import Format, flatten, keyframe_from
+from gmc_ros.storage.tensors import Format, Tensors, flatten, keyframe_from
 
 FORMAT = Format(version=2, remedy="move it away and adapt again")
 
@@ -52,9 +51,9 @@ def encode_learned(learned: Learned) -> bytes:
     adaptation, calibration = learned.adaptation, learned.adaptation.calibration
     about = asdict(learned.identity) | {"method": calibration.head.method, "until": learned.until}
     about |= {"adopted": adaptation.adopted, "verdict": adaptation.verdict, "enough": adaptation.enough}
-    tensors = {f"head.{name}": tensor.cpu().numpy() for name, tensor in calibration.head.state_dict().items()}
+    tensors = {f"head.{name}": array for name, array in calibration.head.arrays().items()}
     if calibration.vision:
-        tensors |= {f"vision.{name}": tensor.numpy() for name, tensor in calibration.vision.packed().items()}
+        tensors |= {f"vision.{name}": array for name, array in calibration.vision.weights.items()}
     return FORMAT.encode(
         about, tensors | {"sensor": calibration.parameters[TILT:], "covariance": calibration.covariance}
     )
@@ -62,16 +61,17 @@ def encode_learned(learned: Learned) -> bytes:
 
 def decode_learned(data: bytes, source: str) -> Learned:
     with FORMAT.decoding(data, source) as (about, tensors):
-        head = METHODS[about["method"]].head()
-        head.load_state_dict({name: torch.tensor(tensors[f"head.{name}"]) for name in head.state_dict()})
+        head = method_named(about["method"]).head()
+        head.restore(_within(tensors, "head."))
         tilt, time_offset, yaw = tensors["sensor"].tolist()
-        seeing = {
-            n.removeprefix("vision."): torch.tensor(t) for n, t in tensors.items() if n.startswith("vision.")
-        }
-        vision = FloorNetwork.unpacked(seeing) if seeing else None
+        vision = Vision.checked(seeing) if (seeing := _within(tensors, "vision.")) else None
         calibration = Calibration(head, tilt, time_offset, yaw, tensors["covariance"], vision)
         adaptation = Adaptation(calibration, about["adopted"], about["verdict"], about["enough"])
         return Learned(Identity(about["base_frame"], about["sensor"]), adaptation, about["until"])
+
+
+def _within(tensors: Tensors, prefix: str) -> Tensors:
+    return {name.removeprefix(prefix): one for name, one in tensors.items() if name.startswith(prefix)}
 
 
 def encode_trip(record: Record) -> bytes:

@@ -10,9 +10,9 @@ from gmc_ros.errors import GmcError
 from gmc_ros.geometry.camera import Camera, camera_mount
 from gmc_ros.geometry.frame_tree import FrameTree
 from gmc_ros.perception.body_mask import body_mask
-from gmc_ros.perception.floor_network import FloorNetwork
 from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.sensing import Frame, color_keyframe
+from gmc_ros.perception.vision import Vision
 from gmc_ros.record import Keyframe
 from gmc_ros.settings import CameraSettings, Sensor
 from gmc_ros.storage import messages
@@ -45,7 +45,7 @@ class SensorInput:
     def on_camera_info(self, message: Message) -> None:
         self._camera_info = message
 
-    def frame(self, message: Message, shift: float, vision: FloorNetwork | None = None) -> Frame | None:
+    def frame(self, message: Message, shift: float, vision: Vision | None = None) -> Frame | None:
         """None while a pan-tilt unit moves, as TF then trails the picture. `shift` is added to the stamp."""
         stamp, before = stamp_of(message) + shift, self._mount
         self._mount = mount = self._find_mount(message)
@@ -65,7 +65,7 @@ class SensorInput:
         return self._tree.mount(self._base_frame, frame_name(message.header.frame_id))
 
     def _perceive(
-        self, stamp: float, message: Message, mount: np.ndarray | None, vision: FloorNetwork | None
+        self, stamp: float, message: Message, mount: np.ndarray | None, vision: Vision | None
     ) -> Keyframe | None:
         self.fault = None
         try:

@@ -10,9 +10,9 @@ from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.floor_network import HEIGHT, WIDTH, shrink
 from gmc_ros.perception.sensing import decompress
 from gmc_ros.perception.view import LocalView
+from gmc_ros.perception.vision import HEIGHT, WIDTH, shrink
 from gmc_ros.record import Record
 
 CLIP_KEYFRAMES = 45

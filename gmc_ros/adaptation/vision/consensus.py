@@ -8,8 +8,8 @@ from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.mapping.grid import BODY_RADIUS
 from gmc_ros.perception.floor_edge import MAX_RANGE
-from gmc_ros.perception.floor_network import HEIGHT, WIDTH
 from gmc_ros.perception.view import LocalView, runs_of
+from gmc_ros.perception.vision import HEIGHT, WIDTH
 
 CELL = 0.025
 THICKNESS = 0.15  # metres behind an edge that a view calls obstacle

@@ -1,6 +1,6 @@
 """Validates a network on held-out clips: by their views' consensus, and by what their motion alone shows."""
 
-from functools import cache
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,27 +8,39 @@ import numpy as np
 from gmc_ros.adaptation.vision.clips import Clip
 from gmc_ros.adaptation.vision.consensus import consensus
 from gmc_ros.adaptation.vision.planes import motion_evidence
-from gmc_ros.adaptation.vision.tuning import working_copy
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.perception.floor_network import FloorNetwork
+from gmc_ros.perception.vision import Vision, shipped_vision
 from gmc_ros.record import Record
 
 MAX_HELD_OUT = 4
 SAME_EDGE = 0.1  # metres
 MIN_GAIN, MAX_NEW_CONTRADICTIONS = 0.02, 0.03
 
-Vision = FloorNetwork | None  # None is the shipped one
-
-
-class Sight(NamedTuple):
-    vision: Vision  # the one to use from now on
-    adopted: bool
-    verdict: str
+Rival = Vision | None  # None is the shipped one
 
 
 class Marks(NamedTuple):
     agreement: float  # F1 of the obstacles that single views place, against the consensus
     contradictions: float  # share of the pixels that motion settles, which it calls the opposite
+
+
+@dataclass(frozen=True)
+class Sight:
+    vision: Rival  # the one to use from now on
+    adopted: bool
+    verdict: str
+
+    @classmethod
+    def best(cls, marks: dict[Rival, Marks], current: Rival) -> "Sight":
+        before, limit = marks[current].agreement, marks[current].contradictions + MAX_NEW_CONTRADICTIONS
+        winner = max(
+            (rival for rival in marks if marks[rival].contradictions <= limit), key=marks.__getitem__
+        )
+        after, what = marks[winner].agreement, "agreement among held-out views"
+        if after < before + MIN_GAIN:
+            return cls(current, False, f"Vision is unchanged, at {before:.0%} {what}.")
+        change = "adapted" if winner else "back as shipped"
+        return cls(winner, True, f"Vision is {change}, from {before:.0%} to {after:.0%} {what}.")
 
 
 def set_aside(sections: list[Record]) -> tuple[list[Record], list[Record]]:
@@ -38,38 +50,24 @@ def set_aside(sections: list[Record]) -> tuple[list[Record], list[Record]]:
 
 
 class Exam:
-    def __init__(self, sections: list[Record], calibration: Calibration, device: str) -> None:
+    def __init__(self, sections: list[Record], calibration: Calibration) -> None:
         self._clips = [Clip.of(section, calibration) for section in sections]
         self._evidence = list(map(motion_evidence, self._clips))
-        self._current, self._device = calibration.vision, device
-        self._read = cache(self._floors)
+        self._current = calibration.vision
 
-    def marks(self, candidate: Vision = None) -> dict[Vision, Marks]:
+    def marks(self, candidate: Rival = None) -> dict[Rival, Marks]:
         """The shipped network always takes part: it is the better again when the lights come back on."""
-        rivals = dict.fromkeys([self._current, None, candidate])
+        read = {
+            rival: [(rival or shipped_vision()).floor_probabilities(clip.images) for clip in self._clips]
+            for rival in dict.fromkeys([self._current, None, candidate])
+        }
         # The consensus is of all rivals alike, so that none sets its own exam.
-        pooled = [np.mean(floors, axis=0) for floors in zip(*map(self._read, rivals), strict=True)]
+        pooled = [np.mean(floors, axis=0) for floors in zip(*read.values(), strict=True)]
         answers = self._edges(list(map(consensus, self._clips, pooled, self._evidence)))
-        return {rival: self._mark(self._read(rival), *answers) for rival in rivals}
+        return {rival: self._mark(floors, *answers) for rival, floors in read.items()}
 
-    def decide(self, candidate: Vision = None) -> Sight:
-        marks = self.marks(candidate)
-        before, limit = (
-            marks[self._current].agreement,
-            marks[self._current].contradictions + MAX_NEW_CONTRADICTIONS,
-        )
-        winner = max(
-            (rival for rival in marks if marks[rival].contradictions <= limit), key=marks.__getitem__
-        )
-        after, what = marks[winner].agreement, "agreement among held-out views"
-        if after < before + MIN_GAIN:
-            return Sight(self._current, False, f"Vision is unchanged, at {before:.0%} {what}.")
-        change = "adapted" if winner else "back as shipped"
-        return Sight(winner, True, f"Vision is {change}, from {before:.0%} to {after:.0%} {what}.")
-
-    def _floors(self, vision: Vision) -> list[np.ndarray]:
-        network = working_copy(vision, self._device)
-        return [network.floor_probabilities(clip.images) for clip in self._clips]
+    def decide(self, candidate: Vision) -> Sight:
+        return Sight.best(self.marks(candidate), self._current)
 
     def _edges(self, floors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         views = [view for clip, some in zip(self._clips, floors, strict=True) for view in clip.views(some)]

@@ -6,7 +6,7 @@ import numpy as np
 from gmc_ros.adaptation.vision.clips import Clip
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera
-from gmc_ros.perception.floor_network import HEIGHT, WIDTH
+from gmc_ros.perception.vision import HEIGHT, WIDTH
 
 SIZE = (WIDTH // 2, HEIGHT // 2)
 # Rival planes, as how many times nearer than the floor. Reflections lie beyond it.

@@ -1,13 +1,16 @@
 """Labelled renderings, given this camera's dimness and grain. They keep other rooms from being forgotten."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from gmc_ros.perception.floor_network import HEIGHT, WIDTH, shrink
 from gmc_ros.perception.sensing import decompress
+from gmc_ros.perception.vision import HEIGHT, WIDTH, shrink
 from gmc_ros.record import Record
+
+Draw = Callable[[np.random.Generator], tuple[np.ndarray, ...]]  # a picture, its floor, and its weights
 
 RENDERINGS = Path(__file__).with_name("renderings.npz")
 PATCH = 32
@@ -35,7 +38,6 @@ class Rehearsal:
         return bool(np.percentile(self._grains.std(axis=(1, 2, 3)), 10) > NOISY)
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A picture, its floor, and that label's weight."""
         index, level = rng.integers(len(self._images)), rng.choice(self._levels)
         relative = (self._images[index] / (self._images[index].mean() + 1)).astype(np.float32)
         patches = self._grains[rng.integers(len(self._grains), size=(HEIGHT // PATCH, WIDTH // PATCH))]
