@@ -5,7 +5,7 @@ seen twice tie them across the stretch. Solving the poses out leaves a quadratic
 calibration alone, in which random wheel error has not been mistaken for bias.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
@@ -152,9 +152,8 @@ class Stretch:
         )
 
     def _project(self, calibration: Calibration) -> None:
-        tilted = replace(calibration, tilt=calibration.tilt + TILT_STEP)
         self._surfaces = Surfaces.join(
-            [Surfaces.of(calibration.view(k), tilted.view(k)) for k in self._keyframes]
+            [Surfaces.of(calibration.view(k), calibration.view(k, TILT_STEP)) for k in self._keyframes]
         )
         self._tracked = TrackedSteps(self._keyframes, calibration)
         self._tilt = calibration.tilt

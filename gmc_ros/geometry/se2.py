@@ -7,6 +7,8 @@ Yaw is left unwrapped so that paths interpolate across ±180°; call `wrap` to c
 
 import numpy as np
 
+IDENTITY = np.eye(3)
+
 
 def wrap(angle: np.ndarray) -> np.ndarray:
     return (angle + np.pi) % (2 * np.pi) - np.pi
@@ -14,7 +16,10 @@ def wrap(angle: np.ndarray) -> np.ndarray:
 
 def rotate(yaw: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     cos, sin, x, y = np.cos(yaw), np.sin(yaw), vectors[..., 0], vectors[..., 1]
-    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+    # This runs hundreds of times a keyframe, and np.stack would take longer than the sums.
+    turned = np.empty((*(along := cos * x - sin * y).shape, 2))
+    turned[..., 0], turned[..., 1] = along, sin * x + cos * y
+    return turned
 
 
 def apply(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -78,7 +83,7 @@ def rotation_jacobian(yaw: np.ndarray) -> np.ndarray:
 
 def lever_jacobian(arm: np.ndarray) -> np.ndarray:
     """How a pose rigidly held `arm` away follows a small change of pose, both in the parent's axes."""
-    jacobian = np.broadcast_to(np.eye(3), (*arm.shape[:-1], 3, 3)).copy()
+    jacobian = np.zeros((*arm.shape[:-1], 3, 3)) + IDENTITY
     jacobian[..., 0, 2] = -arm[..., 1]
     jacobian[..., 1, 2] = arm[..., 0]
     return jacobian

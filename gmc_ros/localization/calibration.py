@@ -46,8 +46,8 @@ class Calibration:
         """Whether views projected with the other one are out of date."""
         return max(abs(self.tilt - other.tilt), abs(self.yaw - other.yaw)) > SAME_MOUNT
 
-    def view(self, keyframe: Keyframe) -> LocalView:
-        return keyframe.observation.view(self.tilt).turned(self.yaw)
+    def view(self, keyframe: Keyframe, more_tilt: float = 0.0) -> LocalView:
+        return keyframe.observation.view(self.tilt + more_tilt).turned(self.yaw)
 
     def camera(self, reported: Camera) -> Camera:
         return reported.tilted(self.tilt).turned(self.yaw)

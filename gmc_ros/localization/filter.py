@@ -6,11 +6,12 @@ from gmc_ros.geometry import se2
 from gmc_ros.geometry.link import Link
 from gmc_ros.localization.head import LocalizationHead, motion_features
 
-# The state: what the head's weights are still off by, the tracks' errors of scale in distance
-# and in turns, then poses.
-WEIGHTS, TRACK_SCALES, POSE = slice(0, 9), slice(9, 11), slice(11, 14)
+# The state: what the head's weights are still off by, the sensor's biases, then poses.
+WEIGHTS, BIASES, POSE = slice(0, 9), slice(9, 12), slice(12, 15)
 MOVING = slice(0, POSE.stop)
-TRACK_SCALE_SIGMAS = np.array([0.008, 0.0015])  # from rugs, reflections and the focal length
+TRACK_SCALE_SIGMAS = np.array([0.008, 0.0015])  # in distance and turns: from rugs, reflections and the lens
+# The network places all edges a little high or low, by light and by room. That would pass for a wrong scale.
+EDGE, EDGE_SIGMA, EDGE_DRIFT = BIASES.stop - 1, 0.004, 0.001  # radians, and the same per root metre
 CAUTION = 2.5  # views of one place share errors that the filter takes for independent
 BIAS_DRIFT = 1e-4  # per root metre or radian: floors and loads change
 
@@ -19,7 +20,7 @@ class PoseFilter:
     def __init__(self, weight_covariance: np.ndarray) -> None:
         self.state = np.zeros(POSE.stop)
         self.covariance = np.zeros((POSE.stop, POSE.stop))
-        self.covariance[TRACK_SCALES, TRACK_SCALES] = np.diag(TRACK_SCALE_SIGMAS**2)
+        self.covariance[BIASES, BIASES] = np.diag(np.append(TRACK_SCALE_SIGMAS, EDGE_SIGMA) ** 2)
         self.forget_biases(weight_covariance)
 
     @property
@@ -42,6 +43,7 @@ class PoseFilter:
         self.covariance[:, POSE] = self.covariance[:, MOVING] @ transition.T
         self.covariance[POSE, POSE] += noise
         self.covariance[WEIGHTS, WEIGHTS] += BIAS_DRIFT**2 * np.abs(twists).sum() * np.eye(9)
+        self.covariance[EDGE, EDGE] += EDGE_DRIFT**2 * np.abs(twists).sum()
 
     def doubt_pose(self, sigmas: np.ndarray) -> None:
         self.covariance[POSE, POSE] += np.diag(sigmas**2)
@@ -86,7 +88,7 @@ class PoseFilter:
         self.covariance = (self.covariance + self.covariance.T) / 2
 
     def _select(self, entries: np.ndarray) -> None:
-        self.state, self.covariance = self.state[entries], self.covariance[entries][:, entries]
+        self.state, self.covariance = self.state[entries], self.covariance.take(entries, 0).take(entries, 1)
 
     def motion(self, twists: np.ndarray, head: LocalizationHead) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The new pose, its slopes in the present state, and the wheels' random error in it."""

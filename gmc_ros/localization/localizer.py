@@ -17,7 +17,7 @@ from gmc_ros.localization.tracks import Tracks
 from gmc_ros.localization.witnesses import Witnesses
 from gmc_ros.perception.corners import texture
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.surfaces import Surfaces
+from gmc_ros.perception.surfaces import TILT_STEP, Surfaces
 from gmc_ros.perception.view import LocalView
 from gmc_ros.record import Keyframe, Record
 
@@ -69,7 +69,7 @@ class Localizer:
     def add_keyframe(self, keyframe: Keyframe, view: LocalView) -> Verdict:
         stamp = max(keyframe.stamp + self.calibration.time_offset, self.stamp)
         twists, jumps = self._pending(stamp)
-        surfaces = Surfaces.of(view)
+        surfaces = Surfaces.of(view, self.calibration.view(keyframe, TILT_STEP))
         if self.looks:
             verdict = self._look(keyframe, view, surfaces, twists, jumps)
         else:

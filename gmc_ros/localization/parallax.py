@@ -18,9 +18,10 @@ TOLERANCE = 5.0  # squared standard deviations at which a corner counts a quarte
 SIGMAS_PER_METRE = 300  # by which an error in the step typically moves a corner
 BESIDE = np.array([-6, -3, 0, 3, 6])  # columns
 EDGE_MARGIN = 3  # rows
+NEXT, LAST = np.array([[1, 2, 0], [2, 0, 1]])  # axes
 # Errors that a step's corners share: the body's pitch and roll, then the floor's and the obstacles'
 # depths, in standard deviations.
-SHARED_SIGMAS = np.array([0.0012, 0.0012, 0.5, 0.7])
+SHARED_SIGMAS = np.array([0.0012, 0.0012, 0.5, 1.5])
 # Columns of the weighted rows, and of the normal matrices, which leave out the shared errors.
 STEP, BY_TILT, ERROR, SHARED = slice(0, 3), 3, 4, slice(5, 9)
 
@@ -43,6 +44,11 @@ def guess_depths(
     inverse_depths[too_near] *= 1.7
     sigmas[too_near] *= 5
     return inverse_depths, sigmas**2, on_floor
+
+
+def _cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of rows; np.cross takes five times as long on a hundred."""
+    return first[:, NEXT] * second[:, LAST] - first[:, LAST] * second[:, NEXT]
 
 
 @dataclass(frozen=True)
@@ -84,8 +90,8 @@ class Parallax:
         baseline = unturned(start - np.stack([x, y, 0 * x], axis=1)) - end
         seen = unturned(self.rays) + depths * baseline
         arm, nothing = seen + depths * end, np.zeros_like(x)
-        lowered = np.cross(self.rays, right)
-        pitched = np.cross(later_right, seen)
+        lowered = _cross(self.rays, right)
+        pitched = _cross(later_right, seen)
         # A floor corner comes nearer as its ray is lowered.
         nearer = self.on_floor * -lowered[:, 2] / start[:, 2]
         sigmas = np.sqrt(self.variances)
@@ -96,7 +102,7 @@ class Parallax:
             unturned(lowered) + nearer[:, None] * baseline + pitched,
             seen,
             pitched,
-            np.cross(later_axis, seen),
+            _cross(later_axis, seen),
             baseline * (sigmas * self.on_floor)[:, None],
             baseline * (sigmas * ~self.on_floor)[:, None],
             baseline,

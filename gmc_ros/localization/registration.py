@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from gmc_ros.perception.surfaces import Surfaces
 
@@ -49,18 +49,35 @@ def register(surfaces: Surfaces, poses: np.ndarray, pairs: np.ndarray, slack: fl
 
 def shared_cells(surfaces: Surfaces, poses: np.ndarray) -> np.ndarray:
     """For every two keyframes, the number of coarse cells in which both saw a like-facing surface."""
+    owners, cells = _coarse_cells(surfaces, poses)
+    kinds, cell = np.unique(cells, return_inverse=True)
+    seen = sparse.csr_array((np.ones(len(cell)), (owners, cell)), (len(poses), len(kinds)))
+    seen.data[:] = 1
+    return (seen @ seen.T).toarray()
+
+
+def shared_with_first(surfaces: Surfaces, poses: np.ndarray) -> np.ndarray:
+    """The first row of `shared_cells`, at a third of the cost."""
+    owners, cells = _coarse_cells(surfaces, poses)
+    own = np.append(np.unique(cells[owners == 0]), np.inf)
+    cell, seen = np.searchsorted(own, cells), np.zeros((len(poses), len(own)), bool)
+    same = own[cell] == cells
+    seen[owners[same], cell[same]] = True
+    return seen.sum(axis=1)
+
+
+def _coarse_cells(surfaces: Surfaces, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keyframes, and a number for each cell and facing that they saw."""
     points, normals = place(surfaces, poses)
     quadrant = np.arctan2(normals[:, 1], normals[:, 0]) / (np.pi / 2)
     cells = []
     # Two offset grids, so that no wall is lost by lying along a border.
     for shift in (0.0, 0.5):
         column, row = np.floor(points.T / OVERLAP_CELL + shift)
-        cells.append(((column * 2**20 + row) * 4 + np.floor(quadrant + shift) % 4) * 2 + 2 * shift)
-    kinds, cell = np.unique(np.concatenate(cells), return_inverse=True)
-    owners = np.tile(surfaces.keyframe, 2)
-    seen = sparse.csr_array((np.ones(len(cell)), (owners, cell)), (len(poses), len(kinds)))
-    seen.data[:] = 1
-    return (seen @ seen.T).toarray()
+        cells.append(
+            ((column * 2**20 + row) * 4 + (np.floor(quadrant + shift).astype(int) & 3)) * 2 + 2 * shift
+        )
+    return np.tile(surfaces.keyframe, 2), np.concatenate(cells)
 
 
 def place(surfaces: Surfaces, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +98,8 @@ def _nearest(
     features = np.column_stack([points, NORMAL_LENGTH * normals, KEYFRAME_APART * owners])
     queries = features[later]
     queries[:, -1] = KEYFRAME_APART * pairs[pair, 0]
-    distances, earlier = KDTree(features, balanced_tree=False).query(queries, distance_upper_bound=gate)
+    tree = cKDTree(features, balanced_tree=False, compact_nodes=False)
+    distances, earlier = tree.query(queries, distance_upper_bound=gate)
     found = np.flatnonzero(np.isfinite(distances))
     found = found[np.einsum("ij,ij->i", normals[earlier[found]], normals[later[found]]) > MIN_ALIGNMENT]
     return pair[found], earlier[found], later[found]

@@ -98,8 +98,7 @@ class Flow:
 
     def agreeing(self, step: np.ndarray) -> np.ndarray:
         """Which tracks went just where this step puts them, at some likely depth."""
-        rows = self.parallax.whitened(*self.parallax.linearize(step[None])[:2])
-        return np.sum(rows[..., ERROR] ** 2, axis=1) < MAX_MISS
+        return _agree(self.parallax, *self.parallax.linearize(step[None])[:2])
 
     def cost(self, step: np.ndarray, slack: float) -> tuple[np.ndarray, np.ndarray]:
         """The Hessian and the gradient in the step, which may still be `slack` metres off."""
@@ -114,8 +113,7 @@ class Flow:
         parallax = self._lifted(step) if revealing else self.parallax
         rows, by_depth, ratios = parallax.linearize(step[None])
         inverse_depths, variances = parallax.refined_depths(rows, by_depth * revealing)
-        misses = np.sum(parallax.whitened(rows, by_depth)[..., ERROR] ** 2, axis=1)
-        kept = (misses < MAX_MISS) & (inverse_depths > 0) & (ratios > 0.2)
+        kept = _agree(parallax, rows, by_depth) & (inverse_depths > 0) & (ratios > 0.2)
         inverse_depths, variances = inverse_depths[kept] / ratios[kept], variances[kept] / ratios[kept] ** 4
         variances = np.maximum(variances, (BEST_DEPTH_SIGMA * inverse_depths) ** 2)
         depths = inverse_depths, variances, parallax.on_floor[kept]
@@ -135,3 +133,7 @@ class Flow:
             variances=np.where(lifted, (OBSTACLE_SIGMA * found) ** 2, parallax.variances),
             on_floor=parallax.on_floor & ~lifted,
         )
+
+
+def _agree(parallax: Parallax, rows: np.ndarray, by_depth: np.ndarray) -> np.ndarray:
+    return np.sum(parallax.whitened(rows, by_depth)[..., ERROR] ** 2, axis=1) < MAX_MISS
