@@ -44,16 +44,8 @@ setup(
     extras_require={
         "sim": ["embreex>=2.17", "trimesh>=4.6"],
         "train": ["onnx", "transformers"],
-        "dev": [
-            "evo",
-            "huggingface_hub",
-            "hypothesis",
-            "mypy",
-            "pytest",
-            "pytest-xdist",
-            "ruff",
-            "types-PyYAML",
-        ],
+        "test": ["evo", "hypothesis", "psutil", "pytest"],
+        "dev": ["huggingface_hub", "mypy", "playwright", "pytest-xdist", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["gmc = gmc_ros.cli.main:main"]},
 )

@@ -17,7 +17,7 @@ import click
 import numpy as np
 import rclpy
 from geometry_msgs.msg import Twist
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import Executor, SingleThreadedExecutor
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 from tf2_ros import Buffer, TransformListener
@@ -75,7 +75,7 @@ class Base(Sim):
         if self._fault == "jump":
             self.robot.odometry = self.robot.odometry + np.array([2, 0, 0])
 
-    def spin(self, executor: SingleThreadedExecutor) -> None:
+    def spin(self, executor: Executor) -> None:
         executor.spin_once(timeout_sec=max(self.robot.time + TICK - time.time(), 0))
         if self.robot.time + TICK <= time.time():
             self.tick()

@@ -5,6 +5,7 @@ from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
+from operator import is_
 
 import numpy as np
 
@@ -27,6 +28,7 @@ KEYFRAME_DISTANCE = 0.15
 KEYFRAME_ANGLE = np.radians(7)
 REFRESH_PERIOD = 1.0  # seconds between looks while at rest, to notice what moves
 GLANCE_PERIOD, GLANCE_ADVANCE = 0.06, 0.002  # seconds and metres between a watchful pipeline's looks
+AT_REST = 1e-4  # metres and radians
 MAX_WAITING_FRAMES = 60
 # The robot drove blind if no frame came for this many seconds and this many odometry messages.
 BLIND_TIME, BLIND_MESSAGES = 2.0, 10
@@ -81,11 +83,19 @@ class Pipeline:
         self._view_pose, self._drawn_stamp = np.zeros(3), -np.inf
         self.is_watchful = False  # also looks between keyframes, for what steps into the way
         self.tracking_seconds = 0.0  # about what a replay would take
+        self._estimate, self._estimated_at = Link(), np.zeros(3)
+        self._basis: tuple[object, ...] = ()  # what that estimate rests on
         self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING_FRAMES)
 
     def estimate(self) -> tuple[np.ndarray, np.ndarray]:
         """The pose at the newest odometry message, and its covariance."""
-        estimate = self.fix.locate(self.localizer.estimate(self.record.stamps[-1]))
+        odometry, basis = self.record.odometry[-1], (self.fix, self.localizer.latest, self.calibration)
+        # At rest, odometry still comes dozens of times a second.
+        is_current = len(self._basis) and all(map(is_, basis, self._basis))
+        if not is_current or np.abs(odometry - self._estimated_at).max() > AT_REST:
+            self._estimate = self.fix.locate(self.localizer.estimate(self.record.stamps[-1]))
+            self._basis, self._estimated_at = basis, odometry
+        estimate = self._estimate
         # The whole map may be turned against the robot's base, by the error in the sensor's yaw.
         pose, swing = estimate.motion, np.array([-estimate.motion[1], estimate.motion[0], 0])
         return pose, estimate.covariance + self.calibration.covariance[YAW, YAW] * np.outer(swing, swing)

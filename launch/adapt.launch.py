@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ ARGUMENTS = [
     ("map", "", "The folder of a saved map, to go on from", None),
     ("localize", "false", "Only find the robot in that map, and leave it as it is", ["true", "false"]),
     ("rviz", "false", "Open RViz", ["true", "false"]),
+    ("record", "false", "Keep what RViz shows in the results, for Foxglove", ["true", "false"]),
     ("adapter", "true", "Run the adapter here; false if it runs on another host", ["true", "false"]),
     ("use_sim_time", "false", "For a bag played with --clock, or another simulator", ["true", "false"]),
     ("simulator", "embedded", "The simulated robot's back end", ["embedded", "habitat"]),
@@ -72,6 +74,8 @@ def _nodes(context):
 
     sim_time = simulated or given["use_sim_time"] == "true"
     localize, trips = given["localize"] == "true", _number(given, "trips", int)
+    records = given["record"] == "true"
+    output = given["output"] or time.strftime("gmc_output/%Y-%m-%d_%H-%M-%S") * records
     driver = node(
         "round_trip",
         robot=str(settings),
@@ -85,7 +89,7 @@ def _nodes(context):
             robot=str(settings),
             sensor=given["sensor"],
             method=given["method"],
-            output=given["output"],
+            output=output,
             map=given["map"],
             localize=localize,
             memory="" if simulated else str(ros_home / "gmc_ros" / settings.stem),
@@ -96,6 +100,9 @@ def _nodes(context):
     if given["adapter"] == "true":
         on_exit = _end_launch if simulated else partial(_stop_trips, driver)
         nodes += [node("adapter", on_exit, device=given["device"])]
+    if records:
+        # A full disk ends the recording, and nothing else.
+        nodes += [node("recorder", None, robot=str(settings), output=output, use_sim_time=sim_time)]
     if simulated:
         numbers = {"seed": _number(given, "seed", int), "severity": _number(given, "severity", float)}
         words = {name: given[name] for name in ("simulator", "sensor", "scene", "bag", "corruption")}

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, TwistStamped
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import Executor
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosidl_runtime_py.utilities import get_message
 
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry.camera import Camera, camera_mount
-from gmc_ros.nodes.base import BaseNode, latched
+from gmc_ros.nodes.base import BaseNode, QuickExecutor, latched
 from gmc_ros.storage.messages import Message, stamp_of
 from sim_bridge import topics
 from sim_bridge.bodies import BODIES
@@ -31,7 +31,7 @@ MAX_VELOCITY = np.array([0.7, np.pi])
 
 
 class Sim(BaseNode):
-    node_name = "sim"
+    node_name, executor_type = "sim", QuickExecutor
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -61,7 +61,7 @@ class Sim(BaseNode):
         self.create_subscription(PoseWithCovarianceStamped, "pose", self._on_mapped, 1)
         self.publish(*topics.mounts(self.robot, body))
 
-    def spin(self, executor: SingleThreadedExecutor) -> None:
+    def spin(self, executor: Executor) -> None:
         waited = time.monotonic() - self._ticked_at
         if waited > MAX_WAIT:
             self._mapped_until = np.inf

@@ -12,7 +12,7 @@ from std_msgs.msg import String
 
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
-from gmc_ros.nodes.base import BaseNode, latched
+from gmc_ros.nodes.base import BaseNode, QuickExecutor, latched
 from gmc_ros.nodes.conversions import Progress
 from gmc_ros.storage.files import staged
 from gmc_ros.storage.maps import read_trajectory, write_trajectory
@@ -22,7 +22,7 @@ from sim_bridge.topics import SIM, TRUTH
 
 
 class Score(BaseNode):
-    node_name = "score"
+    node_name, executor_type = "score", QuickExecutor
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
-from rig import Rig
 
 from experiments.datasets import drive_with_truth
 from gmc_ros.behavior.round_trips import RoundTrips
@@ -85,6 +84,8 @@ def trips(house):
 @pytest.fixture
 def rig(tmp_path):
     """Makes the test's one rig."""
+    from rig import Rig  # the core's tests also run without ROS
+
     made = []
     yield lambda *arguments, **options: made.append(Rig(tmp_path, *arguments, **options)) or made[0]
     for one in made:

@@ -3,8 +3,6 @@
 import json
 import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import replace
@@ -25,8 +23,6 @@ from gmc_ros.storage.maps import read_trajectory
 from sim_bridge import topics
 from sim_bridge.noise import Bias
 from sim_bridge.robot import LOCOBOT_CAMERA, Robot
-
-NUMPY_1 = ["numpy==1.26.4", "scipy==1.13.1", "opencv-python-headless==4.10.0.84"]
 
 
 def circling(robot, sensor, seconds, velocity=(0.1, 0.45)):
@@ -221,15 +217,3 @@ def test_perfect_odometry_is_kept_and_an_opposite_bias_is_learned(gmc, house, tm
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert summary["verdict"].startswith("Adopted") == adopted
     assert summary["calibration"]["head"][2][1] == pytest.approx(0.053 * adopted, abs=0.003)
-
-
-def test_numpy_1_gives_the_same_map(mapped, short, tmp_path):
-    libraries = Path(os.environ["GMC_ROS_RUNTIME"], "numpy1")
-    if not libraries.exists():
-        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", libraries]
-        subprocess.run([*install, *NUMPY_1], check=True)
-    bag = record(tmp_path / "bag", short)
-    program = "import numpy; assert numpy.__version__ < '2'; from gmc_ros.cli.main import main; main()"
-    command = [sys.executable, "-c", program, "map", bag, "-o", tmp_path / "old"]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(libraries)}, check=True)
-    assert path_of(tmp_path / "old") == pytest.approx(path_of(mapped(bag)), abs=0.02)

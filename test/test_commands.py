@@ -1,8 +1,10 @@
 import json
 import re
 import subprocess
+import sys
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,10 +15,12 @@ from rosbags.convert import convert
 from rosbags.rosbag2 import StoragePlugin
 
 from experiments.real_bags import score
+from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera, camera_mount
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.storage.bags import open_bag
 from gmc_ros.storage.maps import read_trajectory
+from gmc_ros.storage.messages import planar_pose
 from sim_bridge import topics
 from sim_bridge.robot import Robot
 from sim_bridge.scoring import median_error
@@ -53,6 +57,18 @@ def test_adapting_then_mapping_an_rgb_bag_corrects_its_path(gmc, recording, tmp_
     assert page.count('alt="Map and path') == page.count('alt="Outward and return legs') == 2
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
     assert "&lt;i&gt;bag" in page and "<i>" not in page
+
+
+def test_the_example_adapts_a_head_of_its_own(recording, tmp_path):
+    published, truth = recording
+    command = [sys.executable, Path(__file__).parent.parent / "examples/own_head.py"]
+    said = subprocess.check_output([*command, record(tmp_path / "bag", published)], text=True)
+    raw = planar_pose(published[-1][2].pose.pose)
+    before, after = (
+        np.abs(se2.difference(end, se2.between(truth[0], truth[-1])))
+        for end in (raw, np.array(said.split()[-3:], float))
+    )
+    assert said.startswith("Adopted") and np.linalg.norm(after) < np.linalg.norm(before) / 2
 
 
 def test_every_kind_of_bag_gives_the_same_map(gmc, short, tmp_path):

@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 import rclpy
+import scenario
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist
@@ -37,6 +38,9 @@ from sim_bridge.robot import Robot, open_world
 from sim_bridge.walks import tour
 
 ROOT = Path(__file__).parent.parent
+LAUNCH = sys.executable, ROOT / "scripts/run_launch.py"
+# Under colcon, the demo script would build an environment of its own.
+DEMO = (ROOT / "scripts/demo",) if "GMC_ROS_RUNTIME" in os.environ else (*LAUNCH, "adapt.launch.py")
 PATIENCE = 240  # only so that a broken graph fails rather than hangs
 
 
@@ -125,7 +129,7 @@ def test_localize_launch_finds_the_robot_in_a_saved_map(probe, house, tmp_path):
     list(drive.play(pipeline))
     write_survey(tmp_path, pipeline.survey(), "scan")
     arguments = ["localize.launch.py", f"map:={tmp_path}", "scene:=201", "sensor:=scan", "adapter:=false"]
-    with running(sys.executable, ROOT / "scripts/run_launch.py", *arguments) as launch:
+    with running(*LAUNCH, *arguments) as launch:
         poses, transforms = (
             probe.listen(PoseWithCovarianceStamped, "/sim/pose"),
             probe.listen(TFMessage, "/sim/tf"),
@@ -135,10 +139,10 @@ def test_localize_launch_finds_the_robot_in_a_saved_map(probe, house, tmp_path):
     assert np.abs(planar_pose(poses[-1].pose.pose)).max() < 0.02 and launch.returncode == 0
 
 
-def test_the_demo_maps_the_house_from_rgb_and_corrects_its_odometry(probe, tmp_path):
+def test_the_demo_maps_the_house_from_rgb_and_corrects_its_odometry(probe, simulator, tmp_path):
     output, log = tmp_path / "out", tmp_path / "log"
-    arguments = ["trips:=3", "scene:=202", f"output:={output}", f"bag:={tmp_path / 'bag'}"]
-    with running(ROOT / "scripts/demo", *arguments, log=log) as launch:
+    arguments = scenario.arguments(output, simulator, trips=2) | {"bag": str(tmp_path / "bag")}
+    with running(*DEMO, *map(":=".join, arguments.items()), log=log) as launch:
         maps = probe.listen(OccupancyGrid, "/sim/map", latched())
         paths = probe.listen(PathMessage, "/sim/path", latched())
         poses = probe.listen(PoseWithCovarianceStamped, "/sim/pose")
@@ -156,9 +160,8 @@ def test_the_demo_maps_the_house_from_rgb_and_corrects_its_odometry(probe, tmp_p
     links = {(link.header.frame_id, link.child_frame_id) for m in transforms for link in m.transforms}
     assert links == {("map", "odom"), ("odom", "base_link")}
 
+    scenario.check(output)
     errors = json.loads((output / "score.json").read_text())
-    assert errors["after"]["position_m"] < errors["before"]["position_m"] / 2
-    assert errors["after"]["heading_deg"] < errors["before"]["heading_deg"] / 3
     assert f"after  {errors['after']['position_m']:.3f} m" in log.read_text()
     assert "Left turns read" in (output / "report.html").read_text(encoding="utf-8")
     assert not (tmp_path / "ros/gmc_ros").exists()
@@ -181,7 +184,7 @@ def test_the_demo_maps_the_house_from_rgb_and_corrects_its_odometry(probe, tmp_p
 
 def test_a_real_robot_waits_to_be_started_and_remembers_its_calibration(probe, tmp_path):
     (tmp_path / "rosie.yaml").write_text("driving: {steps: 25}")
-    launch = [ROOT / "scripts/demo", f"robot:={tmp_path / 'rosie.yaml'}", "sensor:=scan", "trips:=2"]
+    launch = [*DEMO, f"robot:={tmp_path / 'rosie.yaml'}", "sensor:=scan", "trips:=2"]
     commands = probe.listen(Twist, "/cmd_vel")
     with node("sim", sensor="scan", severity=2.0):
         with running(*launch, f"output:={tmp_path / 'first'}"):
@@ -267,9 +270,7 @@ def test_the_last_command_is_zero_however_a_trip_ends(probe, tmp_path, cause):
 
 def test_killing_the_launch_stops_the_robot(probe, tmp_path):
     commands = probe.listen(Twist, "/sim/cmd_vel")
-    with running(
-        ROOT / "scripts/demo", "sensor:=scan", "trips:=100", f"output:={tmp_path / 'out'}"
-    ) as launch:
+    with running(*DEMO, "sensor:=scan", "trips:=100", f"output:={tmp_path / 'out'}") as launch:
         probe.wait(lambda: sum(map(is_moving, commands)) > 30)
         nodes = psutil.Process(launch.pid).children()
         launch.kill()
@@ -341,7 +342,5 @@ def test_it_refuses_to_start_without_a_robot(probe):
     ],
 )
 def test_a_bad_argument_is_named_and_fails_the_demo(tmp_path, argument, named):
-    ended = subprocess.run(
-        [ROOT / "scripts/demo", argument], cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE
-    )
+    ended = subprocess.run([*DEMO, argument], cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
     assert ended.returncode != 0 and named in ended.stdout + ended.stderr

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+IDENTITY = np.eye(4)
+
 
 class FrameTree:
     def __init__(self) -> None:
@@ -16,15 +18,18 @@ class FrameTree:
 
     def resolve(self, frame: str) -> str:
         """Relays often add a prefix in TF that the message headers lack."""
-        prefixed = [known for known in self.frames if known.endswith(f"/{frame}")]
-        return prefixed[0] if frame not in self.frames and len(prefixed) == 1 else frame
+        if frame in (frames := self.frames):
+            return frame
+        prefixed = [known for known in frames if known.endswith(f"/{frame}")]
+        return prefixed[0] if len(prefixed) == 1 else frame
 
     def mount(self, base: str, sensor: str) -> np.ndarray | None:
         """The sensor's 4x4 pose in the base frame, with heights from the floor; None if not connected."""
-        from_base, from_sensor = self._ancestors(self.resolve(base)), self._ancestors(self.resolve(sensor))
+        base = self.resolve(base)
+        from_base, from_sensor = self._ancestors(base), self._ancestors(self.resolve(sensor))
         # A Create 3 hangs its footprint and its body on odom apart, so one trails the other in a turn.
-        body = self.resolve(base).replace("base_footprint", "base_link")
-        if self.resolve(base) not in from_sensor and body in from_sensor:
+        body = base.replace("base_footprint", "base_link")
+        if base not in from_sensor and body in from_sensor:
             base, from_base = body, self._ancestors(body)
         common = next((frame for frame in from_sensor if frame in from_base), None)
         if common is None:
@@ -32,7 +37,7 @@ class FrameTree:
         mount = np.linalg.inv(from_base[common]) @ from_sensor[common]
         # A base frame may sit at the axle; by REP-120 the footprint lies on the floor.
         for frame, (parent, transform) in self._parents.items():
-            if frame.endswith("base_footprint") and parent == self.resolve(base):
+            if frame.endswith("base_footprint") and parent == base:
                 mount[2, 3] -= transform[2, 3]
         for frame, pose in from_sensor.items():
             if frame.endswith("base_footprint"):
@@ -41,9 +46,9 @@ class FrameTree:
 
     def _ancestors(self, frame: str) -> dict[str, np.ndarray]:
         """The frame's pose in itself and in each frame above it, nearest first."""
-        poses, pose = {}, np.eye(4)
+        poses, pose = {}, IDENTITY
         while frame not in poses:
             poses[frame] = pose
-            frame, transform = self._parents.get(frame, (frame, np.eye(4)))
+            frame, transform = self._parents.get(frame, (frame, IDENTITY))
             pose = transform @ pose
         return poses

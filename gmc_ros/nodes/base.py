@@ -13,14 +13,22 @@ from typing import Any, ClassVar
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 
 from gmc_ros.errors import GmcError
 from gmc_ros.settings import RobotSettings
 from gmc_ros.storage.robots import load_settings
+
+try:
+    # It halves what a stream of messages costs. Humble lacks it.
+    from rclpy.experimental import EventsExecutor as QuickExecutor
+except ImportError:
+    QuickExecutor = SingleThreadedExecutor
 
 SILENCE = 2.0  # seconds after which a topic counts as silent
 KEPT_TRIPS = 20  # by the topic for a late adapter, and by the adapter
@@ -53,12 +61,22 @@ class Pulse:
 class BaseNode(Node):
     end_signals: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
+    executor_type: type = SingleThreadedExecutor
     node_name: ClassVar[str]
 
     def __init__(self, finished: Event | None = None, **options: Any) -> None:
         super().__init__(self.node_name, **options)
         self.finished = finished or Event()
         self.log = self.get_logger()
+
+    # The executor gathers every QoS event handler anew for each message, which would double its cost.
+    def create_publisher(self, *arguments: Any, **options: Any) -> Publisher:
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return super().create_publisher(*arguments, event_callbacks=quiet, **options)
+
+    def create_subscription(self, *arguments: Any, **options: Any) -> Subscription:
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        return super().create_subscription(*arguments, event_callbacks=quiet, **options)
 
     def parameter(self, name: str, default: Any) -> Any:
         return self.declare_parameter(name, default).value
@@ -100,7 +118,7 @@ class BaseNode(Node):
         report.header.stamp = self.get_clock().now().to_msg()
         return report
 
-    def spin(self, executor: SingleThreadedExecutor) -> None:
+    def spin(self, executor: Executor) -> None:
         executor.spin_once(timeout_sec=0.1)
 
     def close(self) -> None:
@@ -123,7 +141,7 @@ def run(node_type: type[BaseNode], arguments: list[str] | None = None) -> None:
         signal.signal(number, lambda number, frame: signalled.set())
     try:
         node = node_type(finished=signalled)
-        executor = SingleThreadedExecutor()
+        executor = node_type.executor_type()
         executor.add_node(node)
         try:
             # A launch that is killed tells its nodes nothing.

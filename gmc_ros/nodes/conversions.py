@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from geometry_msgs.msg import Pose, PoseStamped, PoseWithCovarianceStamped, TransformStamped
-from nav_msgs.msg import OccupancyGrid, Path
+from geometry_msgs.msg import Point, Pose, PoseStamped, PoseWithCovarianceStamped, TransformStamped
+from nav_msgs.msg import GridCells, OccupancyGrid, Path
 from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header, MultiArrayDimension, UInt8MultiArray
 from tf2_msgs.msg import TFMessage
@@ -69,6 +69,11 @@ def grid_message(head: Header, occupancy: Occupancy) -> OccupancyGrid:
     message.info.origin = pose_message(np.append(occupancy.origin, 0))
     message.data = array("b", occupancy.cells.tobytes())
     return message
+
+
+def cells_message(head: Header, centres: np.ndarray) -> GridCells:
+    cells = [Point(x=x, y=y) for x, y in centres.tolist()]
+    return GridCells(header=head, cell_width=RESOLUTION, cell_height=RESOLUTION, cells=cells)
 
 
 def image_message(head: Header, image: np.ndarray) -> Image:

@@ -8,8 +8,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
-from nav_msgs.msg import Path as PathMessage
-from sensor_msgs.msg import Image, LaserScan
+from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Float32, Header, String
 from tf2_msgs.msg import TFMessage
 
@@ -19,26 +18,25 @@ from gmc_ros.geometry import se2
 from gmc_ros.geometry.link import Link
 from gmc_ros.nodes import conversions
 from gmc_ros.nodes.archive import Archive
-from gmc_ros.nodes.base import BaseNode, latched
+from gmc_ros.nodes.base import BaseNode, QuickExecutor, latched
+from gmc_ros.nodes.displays import Displays
 from gmc_ros.nodes.inputs import Inputs
 from gmc_ros.nodes.keeper import Keeper
-from gmc_ros.perception.overlay import keyframe_overlay
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.places.atlas import Atlas
 from gmc_ros.storage.messages import frame_name
 from gmc_ros.storage.surveys import load_survey
 
-TF_PERIOD = 0.02
+TF_PERIOD = 0.04
 TF_LEAD = 0.2  # seconds by which map -> odom is dated ahead, so that lookups of the present succeed
 MAP_PERIOD = 1.0
 WAITING_PERIOD = 5.0
-MAX_PATH_POSES = 500
 LOST = "the robot is lost: turn or drive it through a part that is mapped, or give its pose on initialpose"
 NO_CLOCK = "use_sim_time is true but nothing comes on /clock"
 
 
 class Mapper(BaseNode):
-    node_name = "mapper"
+    node_name, executor_type = "mapper", QuickExecutor
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -47,15 +45,14 @@ class Mapper(BaseNode):
         self._frames = settings.frames
         self._inputs = Inputs(self, settings, self._on_odometry, self._publish_view, make_pipeline=self._open)
         self._feed, self._pipeline = self._inputs.feed, self._inputs.feed.pipeline
-        self._archive = Archive(self, self._feed, Keeper(self, self._feed))
+        self._keeper = Keeper(self, self._feed)
+        self._archive = Archive(self, self._feed, self._keeper)
+        self._displays = Displays(self, self._pipeline, self._header)
 
         self._map = self.create_publisher(OccupancyGrid, "map", latched())
-        self._probabilities = self.create_publisher(OccupancyGrid, "map_probability", 1)
         self._local_map = self.create_publisher(OccupancyGrid, "local_map", latched())
         self._blind_radius = self.create_publisher(Float32, "blind_radius", latched())
         self._pose = self.create_publisher(PoseWithCovarianceStamped, "pose", 10)
-        self._path = self.create_publisher(PathMessage, "path", latched())
-        self._overlay = self.create_publisher(Image, "overlay", 1)
         self._scan = self.create_publisher(LaserScan, "camera_scan", 5)
         self._tf = self.create_publisher(TFMessage, settings.topics.tf, 100)
         self._heartbeat = self.create_publisher(String, "~/blindness", 1)
@@ -69,7 +66,7 @@ class Mapper(BaseNode):
 
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_hint, 1)
         if not self._pipeline.is_whole:
-            self._publish_grid(self._header(0, self._frames.map))
+            self._map.publish(conversions.grid_message(self._header(0), self._pipeline.grid.occupancy()))
         self.every(MAP_PERIOD, self._publish_map)
         self.every(1.0, self._report)
         self.every(WAITING_PERIOD, self._say_what_is_wrong)
@@ -98,9 +95,9 @@ class Mapper(BaseNode):
         else:
             self._hint = hint
 
-    def _header(self, stamp: float, frame: str) -> Header:
+    def _header(self, stamp: float, frame: str = "") -> Header:
         """On the robot's clock, which may have stepped back from the record's."""
-        return conversions.header(max(stamp - self._feed.timeline.shift, 0), frame)
+        return conversions.header(max(stamp - self._feed.timeline.shift, 0), frame or self._frames.map)
 
     def _now(self) -> float:
         return self.get_clock().now().nanoseconds * 1e-9
@@ -134,31 +131,19 @@ class Mapper(BaseNode):
         stamp = pipeline.view_stamp + pipeline.calibration.time_offset
         self._latency = self._now() + feed.timeline.shift - stamp
         self._blind_radius.publish(Float32(data=pipeline.view.blind_radius))
-        self._local_map.publish(
-            conversions.grid_message(self._header(stamp, self._frames.map), pipeline.local_map(RADIUS))
-        )
+        self._local_map.publish(conversions.grid_message(self._header(stamp), pipeline.local_map(RADIUS)))
         at_base = self._header(stamp, self._frames.base)
         if feed.input.sensor != "scan" and self._scan.get_subscription_count():
             self._scan.publish(conversions.scan_message(at_base, pipeline.view, pipeline.seen.obstacles))
-        if pipeline.seen.jpeg and self._overlay.get_subscription_count():
-            self._overlay.publish(conversions.image_message(at_base, keyframe_overlay(pipeline.seen)))
+        self._displays.on_view(at_base, self._keeper.progress.phase)
 
     def _publish_map(self) -> None:
-        pipeline, frame = self._pipeline, self._frames.map
-        if pipeline.view_stamp > self._map_stamp:
+        pipeline = self._pipeline
+        if pipeline.grows and pipeline.view_stamp > self._map_stamp:
             self._map_stamp = pipeline.view_stamp
-            if pipeline.grows:
-                self._publish_grid(self._header(self._map_stamp, frame))
-            if len(poses := pipeline.fix.keyframe_poses) and not pipeline.is_lost:
-                stride = len(poses) // MAX_PATH_POSES + 1
-                kept = slice((len(poses) - 1) % stride, len(poses), stride)
-                heads = [self._header(keyframe.stamp, frame) for keyframe in pipeline.record.keyframes[kept]]
-                self._path.publish(conversions.path_message(heads, list(poses[kept])))
-
-    def _publish_grid(self, head: Header) -> None:
-        self._map.publish(conversions.grid_message(head, self._pipeline.grid.occupancy()))
-        if self._probabilities.get_subscription_count():
-            self._probabilities.publish(conversions.grid_message(head, self._pipeline.grid.probabilities()))
+            self._map.publish(
+                conversions.grid_message(self._header(self._map_stamp), pipeline.grid.occupancy())
+            )
 
     def _broadcast(self) -> None:
         now = self._now()

@@ -1,6 +1,7 @@
 """Reads ROS messages, whether rclpy or rosbags made them: both have the same fields."""
 
 from dataclasses import replace
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
@@ -84,9 +85,14 @@ def transform_matrix(transform: Message) -> np.ndarray | None:
     t, q = transform.translation, transform.rotation
     if not (np.isfinite(t.x + t.y + t.z) and 0.5 < q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w < 2):
         return None
+    return _matrix(t.x, t.y, t.z, q.x, q.y, q.z, q.w)
+
+
+@lru_cache(maxsize=256)
+def _matrix(*pose: float) -> np.ndarray:
+    """Most of a robot's links come again and again unchanged."""
     matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix()
-    matrix[:3, 3] = t.x, t.y, t.z
+    matrix[:3, :3], matrix[:3, 3] = Rotation.from_quat(pose[3:]).as_matrix(), pose[:3]
     return matrix
 
 

@@ -10,7 +10,6 @@ from gmc_ros.geometry import se2
 from gmc_ros.mapping.grid import FREE, RESOLUTION
 from gmc_ros.storage.formats import Identity
 from gmc_ros.storage.maps import write_map, write_trajectory
-from gmc_ros.storage.report import render_report
 from gmc_ros.storage.run import Run
 from gmc_ros.storage.surveys import PLACES, write_survey
 
@@ -30,6 +29,8 @@ def write_map_files(folder: Path, run: Run, sensor: str) -> None:
 
 
 def write_report_files(folder: Path, runs: list[Run], identity: Identity, verdict: str) -> None:
+    from gmc_ros.storage.report import render_report  # Matplotlib would hold up the mapper's start
+
     calibration = runs[0].calibration
     summary = {
         "sensor": identity.sensor,
