@@ -44,7 +44,7 @@ setup(
     extras_require={
         "sim": ["embreex>=2.17", "trimesh>=4.6"],
         "train": ["onnx", "transformers"],
-        "test": ["evo", "hypothesis", "psutil", "pytest"],
+        "test": ["evo", "hypothesis", "psutil", "pytest<8.4"],  # launch_pytest fails on later ones
         "dev": ["huggingface_hub", "mypy", "playwright", "pytest-xdist", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["gmc = gmc_ros.cli.main:main"]},

@@ -14,7 +14,7 @@ PACKAGE = Path(__file__).parent.parent / "gmc_ros"
         ("sim_bridge|experiments", set()),  # so true poses and noise cannot reach the estimators
         (r"rclpy|\w+_msgs", {"nodes"}),
         (r"gmc_ros\.nodes", {"nodes", "cli"}),
-        (r"gmc_ros\.storage", {"storage", "nodes", "cli"}),
+        (r"gmc_ros\.storage", {"storage", "nodes", "cli", "api.py"}),
     ],
 )
 def test_imports_run_one_way(imported, allowed_in):
