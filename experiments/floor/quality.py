@@ -16,7 +16,7 @@ from sim_bridge.robot import LOCOBOT_CAMERA, open_world
 
 UNLABELLED = 128
 # Degrees of tilt and field of view. They only place the horizon; all but NYU's are read off the pictures.
-PHOTO_SETS = {"nyuv2": (15, 63), "gmrpd": (0, 69), "umd_corridor": (25, 60), "floor_only": (50, 55)}
+PHOTO_SETS = {"nyuv2": (15, 63), "gmrpd": (8, 69), "umd_corridor": (25, 60), "floor_only": (50, 55)}
 
 
 def range_errors(worlds: list[EmbeddedWorld], views_each: int) -> np.ndarray:
