@@ -38,7 +38,7 @@ setup(
         "rosbags>=0.10.11",
         "safetensors>=0.4",
         "scipy>=1.8",
-        "torch>=2.1",
+        "torch>=2.4",
         "tqdm>=4.60",
     ],
     extras_require={

@@ -1,6 +1,7 @@
 """For researchers: adapt a pose head of your own on recordings, and map with it. See docs/api.md."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from gmc_ros.adaptation.paper import Recipe, adapt_as_paper
 from gmc_ros.adaptation.validation import Adaptation
 from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.head import LocalizationHead
 from gmc_ros.localization.neural_head import NeuralHead
 from gmc_ros.mapping.grid import Occupancy
 from gmc_ros.pipeline import Pipeline, replay
@@ -28,7 +30,7 @@ class Map(NamedTuple):
 
 
 def read_bag(path: str | Path, sensor: Sensor | None = None, topic: str | None = None) -> Record:
-    """Perceives a bag once, as `gmc adapt` does."""
+    """Perceives a bag once, with the shipped network."""
     pipeline = Pipeline(draws=False)
     pipeline.is_forgetful = False
     with open_bag(Path(path), sensor, topic) as bag:
@@ -42,10 +44,15 @@ def adapt(
     recipe: Recipe | None = None,
     device: str = "auto",
 ) -> Adaptation:
-    """Trains a copy of `head` by the maps' consistency, and validates it. Without one, fits the default."""
+    """Trains a copy of `head` by the maps' consistency, and validates it. Without one, fits ours."""
     if head is None:
         return method_named("fast").adapt(records, Calibration())
-    return adapt_as_paper(records, Calibration(head), device, recipe=recipe)
+    if not (isinstance(head.weight, np.ndarray) and isinstance(head.noise, np.ndarray)):
+        raise GmcError("a head's `weight` and `noise` are the base class's: name your own members otherwise")
+    adaptation = adapt_as_paper(records, Calibration(head), device, recipe=recipe)
+    return (
+        adaptation if adaptation.adopted else replace(adaptation, calibration=Calibration(LocalizationHead()))
+    )
 
 
 def make_map(record: Record, adaptation: Adaptation | None = None) -> Map:

@@ -101,7 +101,7 @@ def _nodes(context):
         on_exit = _end_launch if simulated else partial(_stop_trips, driver)
         nodes += [node("adapter", on_exit, device=given["device"])]
     if records:
-        # A full disk ends the recording, and nothing else.
+        # It ends by itself before the disk is full, and all else goes on.
         nodes += [node("recorder", None, robot=str(settings), output=output, use_sim_time=sim_time)]
     if simulated:
         numbers = {"seed": _number(given, "seed", int), "severity": _number(given, "severity", float)}

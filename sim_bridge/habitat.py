@@ -87,6 +87,9 @@ class HabitatWorld:
         quiet = {"HABITAT_SIM_LOG": "quiet", "MAGNUM_LOG": "quiet"}
         # ROS's libraries and modules must not shadow those of another installation.
         inherited = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+        ros = tuple(filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)))
+        libraries = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+        inherited["LD_LIBRARY_PATH"] = os.pathsep.join(one for one in libraries if not one.startswith(ros))
         try:
             self._worker = subprocess.Popen(
                 [self._python, WORKER, stage],
@@ -105,11 +108,13 @@ class HabitatWorld:
         try:
             os.write(worker.stdin.fileno(), json.dumps([name, arguments]).encode() + b"\n")
             kind, shape = json.loads(worker.stdout.readline())
-        except (BrokenPipeError, json.JSONDecodeError) as error:
+            return np.frombuffer(worker.stdout.read(np.dtype(kind).itemsize * np.prod(shape)), kind).reshape(
+                shape
+            )
+        except (BrokenPipeError, ValueError) as error:
             if worker.wait() == MISSING:
                 raise GmcError(f"{self._python} lacks habitat-sim: {GET_IT}") from error
             raise GmcError("habitat-sim has failed: HABITAT_SIM_LOG=verbose makes it say why") from error
-        return np.ndarray(shape, kind, worker.stdout.read(np.dtype(kind).itemsize * np.prod(shape)))
 
 
 def _stage(scene: Scene | Path, folder: Path) -> Path:

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from experiments.datasets import Wheels
 from experiments.tables import OTHER_ROBOT
+from gmc_ros import api
 from gmc_ros.adaptation.explain import explain
 from gmc_ros.adaptation.fit import adapt, cut
 from gmc_ros.adaptation.legs import find_legs
@@ -103,6 +105,24 @@ def test_the_papers_method_learns_through_the_same_validation(house, drive):
     assert np.all(mean_error(walks, stored) < mean_error(walks, start) / 1.5)
     live = walks[0].live(stored)[0]
     assert live == pytest.approx(stored.path(walks[0].record)[walks[0].step_ends], abs=0.08)
+
+
+def test_a_head_of_ones_own_that_ends_worse_than_raw_odometry_is_not_used(records):
+    class Wild(api.NeuralHead):
+        def __init__(self):
+            super().__init__()
+            self.shift, self.dropout = torch.nn.Parameter(torch.full((3,), 0.05)), torch.nn.Dropout()
+
+        def forward(self, steps, pairs):
+            return self.dropout(self.shift.expand_as(steps))
+
+    steps = torch.zeros(20, 3)
+    assert Wild().predict(steps, steps) == pytest.approx(0.05)
+    adaptation = api.adapt(records, Wild(), api.Recipe(max_rounds=1, learning_rate=1e-3))
+    raw = Calibration().path(records[0])
+    assert not adaptation.adopted and api.make_map(records[0], adaptation).poses == pytest.approx(
+        raw, abs=0.03
+    )
 
 
 def test_the_explanation_names_the_robots_true_faults(house, drive):

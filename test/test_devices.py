@@ -26,17 +26,23 @@ def test_a_device_that_is_not_there_is_named(monkeypatch):
             require_device(asked)
 
 
+def test_training_takes_the_threads_that_a_node_has_set(monkeypatch):
+    for count in (2, 1):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(count))
+        assert train_on("cpu", lambda device: torch.get_num_threads())[0] == count
+
+
 def test_training_moves_to_the_cpu_when_the_gpu_is_full_and_leaves_the_weights_intact(monkeypatch):
     def full(device):
         trained = train("cpu")
         if device == "cuda":
-            raise torch.cuda.OutOfMemoryError
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
         return trained
 
     monkeypatch.setattr("gmc_ros.device._has_cuda", lambda: True)
     before = shipped_vision().weights["output.0.bias"].copy()
     vision, where = train_on("auto", full)
-    assert "ran out of memory" in where and not np.array_equal(vision.weights["output.0.bias"], before)
+    assert "(CUDA out of memory)" in where and not np.array_equal(vision.weights["output.0.bias"], before)
     assert np.array_equal(shipped_vision().weights["output.0.bias"], before)
 
 
@@ -52,6 +58,6 @@ def test_a_gpu_that_is_really_full_hands_over():
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(1e-6)
     try:
-        assert "ran out of memory" in train_on("auto", train)[1]
+        assert "out of memory" in train_on("auto", train)[1]
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)

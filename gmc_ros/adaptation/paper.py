@@ -60,24 +60,28 @@ def adapt_as_paper(
     def train(device: str) -> NeuralHead:
         sent = [example.to(device) for example in examples]
         loss = objective(sent) if objective else partial(_consistency, recipe)
-        return _train(deepcopy(untrained).to(device), sent, loss, costs, recipe, progress).cpu()
+        return _train(deepcopy(untrained).train().to(device), sent, loss, costs, recipe, progress).cpu()
 
     head, where = train_on(device, train)
     features = motion_features(np.concatenate([one.steps.numpy() for one in examples[-MAX_HELD_OUT:]]))
     residuals = np.concatenate([head.predict(one.steps, one.pairs) for one in examples[-MAX_HELD_OUT:]])
     head.noise, head.weight = noise, np.linalg.lstsq(features, residuals, rcond=1e-3)[0].T
     candidate = Calibration(head, covariance=np.zeros_like(start.covariance), vision=start.vision)
-    adaptation = decide(candidate, start, costs(untrained) - costs(head))
+    adaptation = decide(candidate, start, min(costs(untrained), costs(None), key=sum) - costs(head))
     return replace(adaptation, verdict=f"{adaptation.verdict} {where}")
 
 
-def _validator(sections: list[Record]) -> tuple[Callable[[NeuralHead], np.ndarray], np.ndarray]:
-    """Scores a head on each stretch by the same cost that validates our method; also the wheels' noise."""
+def _validator(sections: list[Record]) -> tuple[Callable[[NeuralHead | None], np.ndarray], np.ndarray]:
+    """Scores a head, or none, on each stretch by the cost that validates our method; also the noise."""
     stretches, _, noise = solve([with_tracks(section) for section in sections], Calibration())
     held = list(zip(stretches, map(Example.of, sections), strict=True))
-    return lambda head: np.array(
-        [s.cost_of(e.steps.numpy() + head.predict(e.steps, e.pairs)) for s, e in held]
-    ), noise
+
+    def costs(head: NeuralHead | None) -> np.ndarray:
+        return np.array(
+            [s.cost_of(e.steps.numpy() + (head.predict(e.steps, e.pairs) if head else 0)) for s, e in held]
+        )
+
+    return costs, noise
 
 
 def _train(
@@ -100,6 +104,8 @@ def _train(
                 optimizer.step()
                 for mean, weight in zip(average.parameters(), head.parameters(), strict=True):
                     mean.detach().lerp_(weight.detach(), AVERAGING)
+        for copy, statistic in zip(average.buffers(), head.buffers(), strict=True):
+            copy.copy_(statistic)
         cost, stale = costs(average).sum(), stale + 1
         if cost < lowest:
             best, lowest, stale = deepcopy(average), cost, 0

@@ -20,7 +20,7 @@ class PoseFilter:
     def __init__(self, weight_covariance: np.ndarray) -> None:
         self.state = np.zeros(POSE.stop)
         self.covariance = np.zeros((POSE.stop, POSE.stop))
-        self.covariance[BIASES, BIASES] = np.diag(np.append(TRACK_SCALE_SIGMAS, EDGE_SIGMA) ** 2)
+        self.covariance[BIASES, BIASES] = np.diag(np.append(TRACK_SCALE_SIGMAS, 0) ** 2)
         self.forget_biases(weight_covariance)
 
     @property
@@ -29,8 +29,10 @@ class PoseFilter:
         return self.state[POSE.start :].reshape(-1, 3)
 
     def forget_biases(self, weight_covariance: np.ndarray) -> None:
-        self.state[WEIGHTS] = self.covariance[WEIGHTS] = self.covariance[:, WEIGHTS] = 0
-        self.covariance[WEIGHTS, WEIGHTS] = weight_covariance
+        """Those that a new calibration replaces: the edges' too, as it may bring a tilt or a network."""
+        old = np.r_[WEIGHTS, EDGE]
+        self.state[old] = self.covariance[old] = self.covariance[:, old] = 0
+        self.covariance[WEIGHTS, WEIGHTS], self.covariance[EDGE, EDGE] = weight_covariance, EDGE_SIGMA**2
 
     def predict(self, twists: np.ndarray, head: LocalizationHead) -> tuple[np.ndarray, np.ndarray]:
         """The pose after more odometry, and its covariance. The filter stays as it is."""

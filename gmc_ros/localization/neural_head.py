@@ -30,7 +30,7 @@ class NeuralHead(LocalizationHead, nn.Module):
 
     @torch.no_grad()
     def predict(self, steps: Tensor, pairs: Tensor) -> np.ndarray:
-        device = next(self.parameters()).device
+        device = next(self.eval().parameters()).device
         batches = zip(steps.split(BATCH), pairs.split(BATCH), strict=True)
         return torch.cat([self(s.to(device), p.to(device)) for s, p in batches]).cpu().double().numpy()
 

@@ -57,8 +57,10 @@ class Archive:
         run = Run.of("Live run", pipeline, self._feed.dropped)
         with staged(self._folder) as folder:
             write_map_files(folder, run, self._feed.input.sensor)
-            write_report_files(folder, [run], learned.identity, learned.adaptation.verdict)
             write_calibration(folder, learned)
+        # Apart, as no fault in drawing the report may cost a map that cannot be made again.
+        with staged(self._folder) as folder:
+            write_report_files(folder, [run], learned.identity, learned.adaptation.verdict)
         self._log.info(f"Saved the map, trajectory, summary and report in {self._folder}")
 
     def _save_after_trips(self) -> None:

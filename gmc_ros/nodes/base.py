@@ -61,7 +61,7 @@ class Pulse:
 class BaseNode(Node):
     end_signals: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
-    executor_type: type = SingleThreadedExecutor
+    executor_type: Callable[..., Executor] = SingleThreadedExecutor
     node_name: ClassVar[str]
 
     def __init__(self, finished: Event | None = None, **options: Any) -> None:
@@ -70,13 +70,14 @@ class BaseNode(Node):
         self.log = self.get_logger()
 
     # The executor gathers every QoS event handler anew for each message, which would double its cost.
+    # Where another's QoS may clash with ours, `event_callbacks=None` brings back rclpy's warning.
     def create_publisher(self, *arguments: Any, **options: Any) -> Publisher:
-        quiet = PublisherEventCallbacks(use_default_callbacks=False)
-        return super().create_publisher(*arguments, event_callbacks=quiet, **options)
+        options.setdefault("event_callbacks", PublisherEventCallbacks(use_default_callbacks=False))
+        return super().create_publisher(*arguments, **options)
 
     def create_subscription(self, *arguments: Any, **options: Any) -> Subscription:
-        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
-        return super().create_subscription(*arguments, event_callbacks=quiet, **options)
+        options.setdefault("event_callbacks", SubscriptionEventCallbacks(use_default_callbacks=False))
+        return super().create_subscription(*arguments, **options)
 
     def parameter(self, name: str, default: Any) -> Any:
         return self.declare_parameter(name, default).value

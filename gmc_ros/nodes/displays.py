@@ -1,4 +1,4 @@
-"""What the mapper publishes only to be looked at. Each is made only while someone listens."""
+"""What the mapper publishes only to be looked at. Each is sent only while someone listens."""
 
 from collections.abc import Callable
 from functools import partial

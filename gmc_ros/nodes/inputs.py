@@ -51,7 +51,11 @@ class Inputs:
             TFMessage, settings.topics.tf, self._on_transforms, sensor_qos(settings, 100)
         )
         node.create_subscription(
-            TFMessage, f"{settings.topics.tf}_static", self.feed.on_transforms, latched(100)
+            TFMessage,
+            f"{settings.topics.tf}_static",
+            self.feed.on_transforms,
+            latched(100),
+            event_callbacks=None,
         )
         node.every(SEARCH_PERIOD, self._find_camera)
 

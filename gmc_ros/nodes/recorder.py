@@ -1,5 +1,6 @@
 """The recorder node: keeps what RViz shows in one MCAP file, which Foxglove opens."""
 
+import shutil
 from collections import deque
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,11 @@ from mcap.writer import Writer
 from rosbags.typesys import Stores, get_typestore
 from rosidl_runtime_py.utilities import get_message
 
+from gmc_ros.errors import GmcError
 from gmc_ros.nodes.base import BaseNode, QuickExecutor, latched, sensor_qos
 from gmc_ros.storage.files import require_room
 
+RESERVE = 1e9  # bytes that are left free, for the map that is saved beside it
 RECORDING = "recording.mcap"
 LATCHED = {"map": "nav_msgs/msg/OccupancyGrid", "path": "nav_msgs/msg/Path", "raw_path": "nav_msgs/msg/Path"}
 STREAMS = {
@@ -33,6 +36,8 @@ class Recorder(BaseNode):
         settings, folder = self.robot_settings(), Path(self.parameter("output", ".")).expanduser()
         require_room(folder, [RECORDING])
         folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self.every(1.0, self._check_room)
         self._file = (folder / RECORDING).open("wb")
         self._writer, types = Writer(self._file), get_typestore(Stores.ROS2_HUMBLE)
         self._unwritten: deque[tuple[int, bytes]] = deque(maxlen=1000)
@@ -52,6 +57,10 @@ class Recorder(BaseNode):
     def close(self) -> None:
         with self._file:
             self._writer.finish()
+
+    def _check_room(self) -> None:
+        if shutil.disk_usage(self._folder).free < RESERVE:
+            raise GmcError(f"{self._folder} has under {RESERVE / 1e9:.0f} GB free: the recording has ended")
 
     def _keep(self, channel: int, data: bytes) -> None:
         # Until simulated time begins, there is none to file a message under.

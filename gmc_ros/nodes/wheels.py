@@ -54,7 +54,7 @@ class Wheels:
         if (kind := base_type(self._node, self._topic)) is None:
             return no_base(self._node, self._topic)
         if self._publisher is None:
-            self._publisher = self._node.create_publisher(kind, self._topic, 1)
+            self._publisher = self._node.create_publisher(kind, self._topic, 1, event_callbacks=None)
             any_publisher = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
             self._node.create_subscription(kind, self._topic, self._on_command, any_publisher)
         if time.monotonic() - self._rival_at < RIVAL_MEMORY:
