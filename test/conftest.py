@@ -11,6 +11,8 @@ from hypothesis import settings
 from experiments.datasets import drive_with_truth
 from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.cli.main import main
+from gmc_ros.localization.calibration import Calibration
+from gmc_ros.localization.head import LocalizationHead
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.settings import Driving
 from sim_bridge import habitat, topics
@@ -66,11 +68,12 @@ def room():
 
 @pytest.fixture(scope="session")
 def drive():
-    """Drives round trips without ROS, and returns their records."""
+    """Drives round trips without ROS, and returns their records. Only a camera's are tracked."""
 
     def drive(robot: Robot, sensor, trips, steps=50, pipeline=None, **options):
         script = RoundTrips(trips, Driving(steps=steps))
-        return list(drive_trips(robot, pipeline or Pipeline(), script, sensor, **options))
+        pipeline = pipeline or Pipeline(Calibration() if sensor == "rgb" else Calibration(LocalizationHead()))
+        return list(drive_trips(robot, pipeline, script, sensor, **options))
 
     return drive
 

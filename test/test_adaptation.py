@@ -13,6 +13,7 @@ from gmc_ros.adaptation.legs import find_legs
 from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.paper import Recipe, adapt_as_paper
 from gmc_ros.localization.calibration import Calibration
+from gmc_ros.pipeline import Pipeline
 from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned
 from sim_bridge.corruptions import CameraFaults
 from sim_bridge.noise import Bias
@@ -92,7 +93,7 @@ def test_a_stretch_never_spans_a_fault(records):
 
 
 def test_the_papers_method_learns_through_the_same_validation(house, drive):
-    trips = drive(Robot(house, severity=3), "depth", trips=6)
+    trips = drive(Robot(house, severity=3), "depth", trips=6, pipeline=Pipeline())
     start = method_named("paper").untrained()
     adaptation = adapt_as_paper(trips, start, recipe=Recipe(max_rounds=7, learning_rate=3e-4))
     learned = Learned(Identity("base_link", "depth"), adaptation, 0.0)

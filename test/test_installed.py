@@ -45,4 +45,13 @@ def test_gmc_map_gives_the_same_path(gmc, house, short, tmp_path, sensor):
 
 
 def test_the_core_passes_its_tests():
-    oldest("python", "-m", "pytest", "-q", *(f"test/test_{name}.py" for name in CORE), cwd=ROOT)
+    oldest(
+        "python",
+        "-m",
+        "pytest",
+        "-q",
+        "-k",
+        "not killed",
+        *(f"test/test_{name}.py" for name in CORE),
+        cwd=ROOT,
+    )

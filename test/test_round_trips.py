@@ -73,7 +73,7 @@ def test_it_gives_up_when_odometry_shows_no_progress(gain):
 @pytest.mark.parametrize("sensor", ["rgb", "depth", "scan"])
 def test_trips_in_a_furnished_house_touch_nothing(house, drive, sensor):
     robot = Robot(house)
-    records = drive(robot, sensor, trips=2)
+    records = drive(robot, sensor, trips=2, pipeline=Pipeline())
     assert robot.collisions == 0
     assert sum(record.twists()[:, 0].sum() for record in records) > 12
 

@@ -15,6 +15,7 @@ from gmc_ros.record import Record
 MAX_HELD_OUT = 4
 SAME_EDGE = 0.1  # metres
 MIN_GAIN, MAX_NEW_CONTRADICTIONS = 0.02, 0.03
+BLIND = 0.3  # more contradictions than the best rival; a guess has a half
 
 Rival = Vision | None  # None is the shipped one
 
@@ -61,10 +62,14 @@ class Exam:
             rival: [(rival or shipped_vision()).floor_probabilities(clip.images) for clip in self._clips]
             for rival in dict.fromkeys([self._current, None, candidate])
         }
-        # The consensus is of all rivals alike, so that none sets its own exam.
-        pooled = [np.mean(floors, axis=0) for floors in zip(*read.values(), strict=True)]
+        wrong = {rival: self._contradictions(floors) for rival, floors in read.items()}
+        # The consensus is of all rivals alike, so that none sets its own exam; but the blind would spoil it.
+        sighted = [read[rival] for rival in read if wrong[rival] < min(wrong.values()) + BLIND]
+        pooled = [np.mean(floors, axis=0) for floors in zip(*sighted, strict=True)]
         answers = self._edges(list(map(consensus, self._clips, pooled, self._evidence)))
-        return {rival: self._mark(floors, *answers) for rival, floors in read.items()}
+        return {
+            rival: Marks(self._agreement(floors, *answers), wrong[rival]) for rival, floors in read.items()
+        }
 
     def decide(self, candidate: Vision) -> Sight:
         return Sight.best(self.marks(candidate), self._current)
@@ -73,12 +78,15 @@ class Exam:
         views = [view for clip, some in zip(self._clips, floors, strict=True) for view in clip.views(some)]
         return np.array([view.hit for view in views]), np.array([view.far for view in views])
 
-    def _mark(self, floors: list[np.ndarray], true_hits: np.ndarray, true_ends: np.ndarray) -> Marks:
+    def _agreement(self, floors: list[np.ndarray], true_hits: np.ndarray, true_ends: np.ndarray) -> float:
         hits, ends = self._edges(floors)
         right = hits & true_hits & (np.linalg.norm(ends - true_ends, axis=2) < SAME_EDGE)
+        return 2 * right.sum() / max(hits.sum() + true_hits.sum(), 1)
+
+    def _contradictions(self, floors: list[np.ndarray]) -> float:
         evidence, called = np.concatenate(self._evidence), np.sign(np.concatenate(floors) - 0.5)
         # Floor and obstacles count alike, however rare either is.
         wrong = [
             np.sum(called[evidence == kind] == -kind) / (np.sum(evidence == kind) + 1e3) for kind in (1, -1)
         ]
-        return Marks(2 * right.sum() / max(hits.sum() + true_hits.sum(), 1), sum(wrong) / 2)
+        return sum(wrong) / 2
