@@ -14,6 +14,7 @@ from gmc_ros.perception.floor_edge import FloorEdge
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.record import Keyframe
 from gmc_ros.settings import Driving
+from sim_bridge import offline
 from sim_bridge.robot import LOCOBOT_CAMERA, Robot
 
 DRIVING = Driving(steps=30)
@@ -98,3 +99,20 @@ def test_something_that_steps_in_close_before_the_camera_bars_the_way():
 def test_a_robot_mapped_inside_an_obstacle_gets_no_licence_to_drive_through_others():
     fenced = Surroundings(surroundings(fence=1.0).nearby, np.zeros(3), blind_radius=0.9)
     assert fenced.safe_run(np.array([-1.0, 0]), np.array(0.0), 0.18, 0.24) < 2
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_crate_that_fills_the_view_stops_it_at_once_just_after_the_start(house, seed):
+    """Its foot is out of sight, and the floor about the start has never been in sight either."""
+    robot, pipeline, speeds = Robot(house, seed), Pipeline(), []
+    pipeline.is_watchful, robot.ticks_per_frame = True, 2
+    ticks = offline.drive(robot, pipeline, RoundTrips(1, Driving()), "rgb")
+    while len(speeds) < 8 or min(speeds[-8:]) < 0.1:
+        next(ticks)
+        speeds.append(robot.velocity[0])
+    plain = np.full((180, 320, 3), [90, 60, 40], np.uint8)
+    plain[:, :40] = robot.color()[:, :40]
+    robot.color = lambda: plain
+    for _ in range(2):
+        next(ticks)
+    assert abs(robot.velocity[0]) < 0.05

@@ -10,6 +10,7 @@ from gmc_ros.perception.view import LocalView
 
 CLOSE = 0.7
 HALF_WIDTH = 0.15
+RIM_SAMPLES = 3  # of a sight line, at its far end
 BARRIER = np.linspace([0.3, -0.1], [0.3, 0.1], 9)
 
 
@@ -28,4 +29,7 @@ def _is_hidden(occupancy: Occupancy, pose: np.ndarray, view: LocalView) -> bool:
     if not (view.blind_radius and ahead.any()) or view.sees_floor[ahead].mean() > 0.5:
         return False
     sight_lines = np.linspace(view.origin, 1.2 * view.near[ahead & ~view.sees_floor], 30)
-    return bool(np.all(occupancy.cells[occupancy.index(se2.apply(pose, sight_lines))] == FREE))
+    cells = occupancy.cells[occupancy.index(se2.apply(pose, sight_lines))]
+    # About the start, the floor on the way may never have been in sight.
+    should_see = np.all(cells != OCCUPIED, axis=0) & np.all(cells[-RIM_SAMPLES:] == FREE, axis=0)
+    return bool(should_see.sum() > ahead.sum() / 2)
