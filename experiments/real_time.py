@@ -43,7 +43,6 @@ hazards: {bump: {topic: bump, type: std_msgs/msg/Bool, field: data}}
 NAMESPACE, HOUSE = "/sim", "3000"
 LOOKUP_PERIOD, TOLERANCE = 0.05, 0.2  # Nav2's
 PATIENCE = 60
-FRAME_TICKS = {"scan": 1, "rgb": 2}
 UNDER_WAY = 14  # commands
 
 
@@ -187,7 +186,7 @@ ENDINGS: dict[str, Callable] = {  # of the driver's process
 def _stop_delays(sensor: str, causes: dict[str, Callable], repeats: int) -> Iterator[tuple[str, list[float]]]:
     kinds, rng = {"mapper": Mapper, "driver": RoundTrip}, np.random.default_rng(0)
     with ExitStack() as stack:
-        bench, processes = Bench(stack, sensor, ticks_per_frame=FRAME_TICKS[sensor]), dict[str, BaseProcess]()
+        bench, processes = Bench(stack, sensor, ticks_per_frame=1), dict[str, BaseProcess]()
         for name, cause in causes.items():
             delays = []
             for _ in range(repeats):
@@ -219,7 +218,7 @@ def main() -> None:
 @main.command()
 @click.option("--repeats", default=5, show_default=True)
 def stops(repeats: int) -> None:
-    """From each cause to a zero on the velocity topic, with odometry and a laser at 20 Hz, or RGB at 10."""
+    """From each cause to a zero on the velocity topic, with odometry and the sensor at 20 Hz."""
     click.echo("| Cause | Median (ms) | Worst (ms) |\n| --- | --- | --- |")
     for sensor, causes in (("scan", CAUSES | ENDINGS), ("rgb", CAMERA_CAUSES)):
         for name, delays in _stop_delays(sensor, causes, repeats):

@@ -27,7 +27,7 @@ from gmc_ros.record import Keyframe, Record
 KEYFRAME_DISTANCE = 0.15
 KEYFRAME_ANGLE = np.radians(7)
 REFRESH_PERIOD = 1.0  # seconds between looks while at rest, to notice what moves
-GLANCE_PERIOD, GLANCE_ADVANCE = 0.06, 0.002  # seconds and metres between a watchful pipeline's looks
+GLANCE_PERIOD, GLANCE_ADVANCE = 0.045, 0.0015  # seconds and metres between a watchful pipeline's looks
 AT_REST = 1e-4  # metres and radians
 MAX_WAITING_FRAMES = 60
 # The robot drove blind if no frame came for this many seconds and this many odometry messages.
