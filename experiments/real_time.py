@@ -22,6 +22,7 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 from tf2_ros import Buffer, TransformListener
 
+from experiments.loopback import keep_on_loopback
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.nodes.adapter import Adapter
 from gmc_ros.nodes.base import BaseNode, run
@@ -211,7 +212,8 @@ def _stop_delays(sensor: str, causes: dict[str, Callable], repeats: int) -> Iter
 
 @click.group()
 def main() -> None:
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", OMP_NUM_THREADS="1")
+    keep_on_loopback()
+    os.environ["OMP_NUM_THREADS"] = "1"
     rclpy.init(args=[])
 
 

@@ -65,8 +65,6 @@ def _nodes(context):
             namespace=namespace,
             remappings=remappings,
             parameters=[typed] if typed else None,
-            # Idle BLAS threads spin, and the nodes' matrices are small.
-            additional_env={"OMP_NUM_THREADS": "1"},
             output="screen",
             sigterm_timeout="60" if name == "mapper" else "5",  # it saves its results as it ends
             on_exit=on_exit,

@@ -9,6 +9,7 @@ import torch
 from hypothesis import settings
 
 from experiments.datasets import drive_with_truth
+from experiments.loopback import keep_on_loopback
 from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.cli.main import main
 from gmc_ros.localization.calibration import Calibration
@@ -29,11 +30,8 @@ torch.set_num_threads(1)
 WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
 DOMAIN = 40 + 2 * (os.getppid() % 20) + WORKER
 # Tests publish velocities, so they never join the user's domain or leave this machine.
-os.environ.update(ROS_DOMAIN_ID=str(DOMAIN), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
-if os.environ.get("ROS_DISTRO") == "humble":
-    os.environ["ROS_LOCALHOST_ONLY"] = "1"
-for name in ("ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS"):
-    os.environ.pop(name, None)
+os.environ["ROS_DOMAIN_ID"] = str(DOMAIN)
+keep_on_loopback()
 
 
 @pytest.fixture(scope="session")

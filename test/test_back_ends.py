@@ -8,6 +8,7 @@ import trimesh
 from numpy.testing import assert_allclose
 from PIL import Image
 
+from experiments.datasets import CLEAN, Datasets, split_scenes
 from gmc_ros.errors import GmcError
 from gmc_ros.geometry.camera import Camera, camera_mount
 from sim_bridge import habitat
@@ -120,6 +121,15 @@ def test_the_back_ends_agree_on_a_furnished_house(house):
         # Only the embedded one lights its scenes, so hues are compared.
         hues = [color / (color.sum(axis=2, keepdims=True) + 1) for color in colors]
         assert np.median(np.abs(hues[0] - hues[1])) < 0.01
+
+
+def test_a_folder_like_gibsons_is_split_as_the_paper_splits_it(back_end, tmp_path):
+    for name, scale in (("Adrian", 1.0), ("Cantwell", 1.5)):
+        hall().apply_scale([scale, 0.5, 1]).export(tmp_path / f"{name}.glb")
+        (tmp_path / f"{name}.navmesh").touch()  # only this says that so narrow a hall is z-up
+    assert split_scenes(tmp_path) == ([tmp_path / "Adrian.glb"], [tmp_path / "Cantwell.glb"])
+    walk, true_map = Datasets(tmp_path / "cache", tmp_path, back_end).walk(CLEAN, 0, steps=3)
+    assert len(walk.step_ends) == 4 and np.sum(true_map.cells == 0) * 0.05**2 == pytest.approx(42, rel=0.08)
 
 
 @pytest.mark.parametrize("content", [None, b"", b"not a scene, but long enough to have a header"])

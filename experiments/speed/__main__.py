@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from experiments.loopback import keep_on_loopback
 from experiments.peers.__main__ import main as compare
 from experiments.speed import commands, library
 from experiments.speed.drives import Drive
@@ -29,7 +30,8 @@ def _print(*sizes: list[Figure]) -> None:
 def main(parts: tuple[str, ...], cache: Path, small: bool, peers: str | None) -> None:
     cache = cache.absolute()
     cache.mkdir(parents=True, exist_ok=True)
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", OMP_NUM_THREADS="1")
+    keep_on_loopback()
+    os.environ["OMP_NUM_THREADS"] = "1"
     os.environ.setdefault("ROS_DOMAIN_ID", "88")
     lengths, parts = (SMALL,) if small else (SMALL, LARGE), parts or PARTS
     drives = {
