@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from scipy import stats
 from tqdm import tqdm
 
@@ -128,6 +129,8 @@ def _plot(rows: list[Row], scores: list[dict], path: Path) -> None:
                     errors[:, -1].mean(), name, xerr=_interval(errors[:, -1]), fmt="o", color="#0072b2"
                 )
                 axes.set(xscale="log", ylim=(place + 0.5, -0.5))
+        logarithmic = axes.yaxis if rows[0].steps > 100 else axes.xaxis
+        logarithmic.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     figure.savefig(path)
 
 
