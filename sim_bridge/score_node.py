@@ -49,6 +49,9 @@ class Score(BaseNode):
             return
         folder = Path(message.data)
         stamps, estimate = read_trajectory(folder / "trajectory.tum")
+        # On a busy machine the robot may set off before this node listens.
+        heard = stamps >= max(self._truth[0][0], self._odometry[0][0])
+        stamps, estimate = stamps[heard], estimate[heard]
         truth, odometry = _sample(self._truth, stamps), _sample(self._odometry, stamps)
         errors = {"before": median_error(odometry, truth), "after": median_error(estimate, truth)}
         with staged(folder) as scratch:

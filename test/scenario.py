@@ -14,8 +14,8 @@ def arguments(output, simulator, sensor="rgb", trips=1):
 
 def check(output):
     errors = json.loads((output / "score.json").read_text())
-    assert errors["after"]["position_m"] < errors["before"]["position_m"] / 2
-    assert errors["after"]["heading_deg"] < errors["before"]["heading_deg"] / 3
+    assert errors["after"]["position_m"] < errors["before"]["position_m"] / 2, errors
+    assert errors["after"]["heading_deg"] < errors["before"]["heading_deg"] / 3, errors
     assert load_calibration(output).adaptation.adopted and (output / "map.yaml").exists()
     with AnyReader([output / "recording.mcap"]) as reader:
         last = {one.topic: reader.deserialize(data, one.msgtype) for one, _, data in reader.messages()}
