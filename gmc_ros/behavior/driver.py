@@ -23,6 +23,7 @@ PATIENCE = 10.0  # seconds for which the robot waits at rest for an input before
 REST = 0.5  # seconds between a stall and the next attempt
 # Metres and radians by which the pose moves at once: more than tracking does, and more than a closed loop.
 JUMP, LEAP = (0.12, np.radians(5)), (2.0, np.radians(45))
+CARRIED = "the mapper has found the robot somewhere else: was it carried?"
 
 Result = TypeVar("Result")
 Script = Generator[Velocity, None, Result]
@@ -112,7 +113,8 @@ class Driver(ABC):
         expected = se2.compose(before.pose, se2.between(before.odometry, now.odometry))
         shift, swing = np.hypot(*(now.pose - expected)[:2]), now.pose[2] - expected[2]
         if shift > LEAP[0] or abs(se2.wrap(swing)) > LEAP[1]:
-            raise GmcError("the mapper has found the robot somewhere else: was it carried?")
+            # Where odometry froze while the base obeyed, the mapper may be the first to tell.
+            raise GmcError(NO_PROGRESS if self._stalls.failures else CARRIED)
         if shift > JUMP[0] or abs(swing) > JUMP[1]:
             self._follow_jump(se2.compose(now.pose, se2.inverse(expected)))
         distance = np.linalg.norm(now.pose[:2] - self._starts, axis=1).max()

@@ -21,7 +21,7 @@ class Stalls:
         self._recent: deque[tuple[float, np.ndarray, float]] = deque(maxlen=200)  # stamp, pose, speed asked
         self._motion = STOP  # forward, left or right
         self._moved_at, self._is_under_way = 0.0, False
-        self._failures = 0
+        self.failures = 0  # stalls since the base last moved as it was told
 
     def has_stalled(self, stamp: float, odometry: np.ndarray, command: Velocity) -> bool:
         """`command` held until now. Raises GmcError if the attempt after a stall fails too."""
@@ -33,14 +33,14 @@ class Stalls:
         if (share := self._share_of_command()) is None:
             return False
         if share > UNDER_WAY and stamp - self._recent[0][0] > LATENCY:
-            self._is_under_way, self._failures = True, 0
+            self._is_under_way, self.failures = True, 0
         if share > STALLED:
             self._moved_at = stamp
             return False
         if not self._is_under_way and stamp - self._moved_at < START_UP:
             return False
-        self._failures += 1
-        if self._failures == ATTEMPTS:
+        self.failures += 1
+        if self.failures == ATTEMPTS:
             raise GmcError(NO_PROGRESS)
         return True
 
