@@ -23,6 +23,7 @@ class Example:
 
     steps: Tensor  # odometry between keyframes
     pairs: Tensor
+    poses: np.ndarray  # where the steps lead; it stays on the CPU, so that training reads nothing back
 
     @classmethod
     def of(cls, record: Record) -> "Example":
@@ -30,15 +31,15 @@ class Example:
         poses = raw.keyframe_poses(record, raw.path(record))
         steps = se2.between(poses[:-1], poses[1:])
         views = [raw.view(keyframe) for keyframe in record.keyframes]
-        return cls(torch.tensor(steps, dtype=torch.float32), map_pairs(steps, views))
+        return cls(torch.tensor(steps, dtype=torch.float32), map_pairs(steps, views), poses[1:])
 
     def to(self, device: str) -> "Example":
-        return Example(self.steps.to(device), self.pairs.to(device))
+        return Example(self.steps.to(device), self.pairs.to(device), self.poses)
 
     def turn(self) -> int:
         """The step in the middle of the largest turn on the spot, which on a round trip is the 180°."""
-        steps = self.steps.cpu().numpy()
-        travelled, headings = np.cumsum(steps[:, 0].clip(0)), np.cumsum(steps[:, 2])
+        steps = se2.between(self.poses[:-1], self.poses[1:])
+        travelled, headings = np.cumsum(np.append(0, steps[:, 0].clip(0))), self.poses[:, 2]
         turned = np.abs(
             np.interp(travelled + 0.1, travelled, headings) - np.interp(travelled - 0.1, travelled, headings)
         )
@@ -51,12 +52,12 @@ def map_loss(
 ) -> Tensor | None:
     """`crop` is the first step, the split and the end. None if its two parts see nothing in common."""
     first, split, end = crop
-    steps, pairs = example.steps[first:end], example.pairs[first:end]
-    # Obstacles only: comparing the explored channel too rewards piling the maps up, and learns nonsense.
-    poses, maps, count = chain(steps + head(steps, pairs)), pairs[:, OBSTACLE, None] / 255, split - first
-    canvas = _common_ground(poses.detach().cpu().numpy(), count)
+    steps, pairs, count = example.steps[first:end], example.pairs[first:end], split - first
+    canvas = _common_ground(se2.between(example.poses[split], example.poses[first:end]), count)
     if canvas is None:
         return None
+    # Obstacles only: comparing the explored channel too rewards piling the maps up, and learns nonsense.
+    poses, maps = _seen_from(chain(steps + head(steps, pairs)), count), pairs[:, OBSTACLE, None] / 255
     with torch.no_grad():
         reference = place(maps[:count], poses[:count], *canvas).amax(dim=0)
     # The reference is a fixed target, but the later poses still depend on every step before them.
@@ -84,6 +85,13 @@ def chain(steps: Tensor) -> Tensor:
     headings = steps[:, 2].cumsum(dim=0)
     moves = torch.complex(steps[:, 0], steps[:, 1]) * torch.exp(1j * (headings - steps[:, 2]))
     return torch.cat([torch.view_as_real(moves.cumsum(dim=0)), headings[:, None]], dim=1)
+
+
+def _seen_from(poses: Tensor, index: int) -> Tensor:
+    x, y, yaw = (poses - (origin := poses[index].detach())).T
+    return torch.cat(
+        [torch.view_as_real(torch.complex(x, y) * torch.exp(-1j * origin[2])), yaw[:, None]], dim=1
+    )
 
 
 def _common_ground(poses: np.ndarray, count: int) -> tuple[np.ndarray, tuple[int, int]] | None:

@@ -34,6 +34,6 @@ def ego_maps(floors: Tensor, projections: Tensor) -> Tensor:
 def global_maps(maps: Tensor, steps: Tensor) -> Tensor:
     """After each step, the crop that lies ahead of the middle one, of all that the ego maps have drawn."""
     poses = chain(steps)
-    x, y, yaw = poses[len(poses) // 2].tolist()
-    corner = np.array([x + np.cos(yaw) * SIDE / 2, y + np.sin(yaw) * SIDE / 2]) - SIDE / 2
-    return running_maximum(place(maps, poses, corner))
+    x, y, yaw = poses[len(poses) // 2].detach()
+    centre = torch.stack([x + yaw.cos() * SIDE / 2, y + yaw.sin() * SIDE / 2, 0 * yaw])
+    return running_maximum(place(maps, poses - centre, np.full(2, -SIDE / 2)))
