@@ -2,7 +2,6 @@
 
 import time
 from bisect import bisect_left, insort
-from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from operator import is_
@@ -23,13 +22,9 @@ from gmc_ros.places.place import Place
 from gmc_ros.places.survey import Survey
 from gmc_ros.places.surveyor import Fix, Surveyor
 from gmc_ros.record import Keyframe, Record
+from gmc_ros.shutter import REFRESH_PERIOD, Shutter
 
-KEYFRAME_DISTANCE = 0.15
-KEYFRAME_ANGLE = np.radians(7)
-REFRESH_PERIOD = 1.0  # seconds between looks while at rest, to notice what moves
-GLANCE_PERIOD, GLANCE_ADVANCE = 0.045, 0.0015  # seconds and metres between a watchful pipeline's looks
 AT_REST = 1e-4  # metres and radians
-MAX_WAITING_FRAMES = 60
 # The robot drove blind if no frame came for this many seconds and this many odometry messages.
 BLIND_TIME, BLIND_MESSAGES = 2.0, 10
 
@@ -69,6 +64,7 @@ class Pipeline:
     ) -> None:
         """`atlas` may hold a saved map. Without `draws` there is no live grid; `survey` gives the result."""
         atlas, self.record = atlas or Atlas(), Record()
+        self.shutter = Shutter(self.record)
         self.localizer = Localizer(self.record, calibration or Calibration())
         self.grid = atlas.survey().draw() if draws else Grid()
         self.fix = Fix(atlas.state, atlas.estimate())
@@ -78,14 +74,11 @@ class Pipeline:
         self.is_forgetful = True  # lets go of keyframes that add nothing to the map
         self._surveyor, self._draws = Surveyor(atlas, draws, in_background), draws
         self.view: LocalView | None = None
-        self.view_stamp = -np.inf
         self.seen: Keyframe | None = None  # what the view came from; at rest, it is not in the record
-        self._view_pose, self._drawn_stamp = np.zeros(3), -np.inf
-        self.is_watchful = False  # also looks between keyframes, for what steps into the way
+        self._view_pose = np.zeros(3)
         self.tracking_seconds = 0.0  # about what a replay would take
         self._estimate, self._estimated_at = Link(), np.zeros(3)
         self._basis: tuple[object, ...] = ()  # what that estimate rests on
-        self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING_FRAMES)
 
     def estimate(self) -> tuple[np.ndarray, np.ndarray]:
         """The pose at the newest odometry message, and its covariance."""
@@ -103,6 +96,10 @@ class Pipeline:
     @property
     def calibration(self) -> Calibration:
         return self.localizer.calibration
+
+    @property
+    def view_stamp(self) -> float:
+        return self.shutter.seen_stamp
 
     @property
     def is_lost(self) -> bool:
@@ -151,14 +148,8 @@ class Pipeline:
         return True
 
     def add_frame(self, frame: Frame) -> None:
-        # One with a stamp far ahead would hold up all that follow it.
-        while self._waiting and self._waiting[-1].stamp > frame.stamp + REFRESH_PERIOD:
-            self._waiting.pop()
-        self._waiting.append(frame)
+        self.shutter.add(frame, self.calibration.time_offset)
         self._step_waiting_frames()
-
-    def forget_frames(self) -> None:
-        self._waiting.clear()
 
     def add_ranges(self, frame: Frame) -> None:
         """From a depth camera or a laser beside the RGB one. It maps nothing, but teaches the network."""
@@ -176,7 +167,7 @@ class Pipeline:
     def add_keyframe(self, keyframe: Keyframe) -> None:
         """The step from perception to the map."""
         view = self.calibration.view(keyframe)
-        began = time.perf_counter()
+        began = time.thread_time()
         odometry_held, keyframe = self.localizer.add_keyframe(keyframe, view)
         if not odometry_held or self._was_blind(keyframe.stamp):
             self.record.faults.append(keyframe.stamp)
@@ -184,7 +175,7 @@ class Pipeline:
         localizer, mounted = self.localizer, self.calibration.mounted(keyframe)
         self._surveyor.add(mounted, localizer.step, localizer.latest, looks=localizer.looks)
         self._take_fixes()
-        self.tracking_seconds += time.perf_counter() - began
+        self.tracking_seconds += time.thread_time() - began
         self._draw(keyframe, view, self.localizer.keyframe_poses[-1])
 
     def recalibrate(self, calibration: Calibration) -> None:
@@ -216,29 +207,13 @@ class Pipeline:
                     self._insert(keyframe, self.calibration.view(keyframe), pose)
 
     def _step_waiting_frames(self) -> None:
-        """A frame waits until odometry has passed its stamp, so that its pose is interpolated."""
-        stamps, offset = self.record.stamps, self.calibration.time_offset
-        while self._waiting and stamps and self._waiting[0].stamp + offset <= stamps[-1]:
-            frame = self._waiting.popleft()
-            if frame.stamp + offset >= max(stamps[0], self.localizer.stamp) and frame.stamp > self.view_stamp:
-                self._step(frame, frame.stamp + offset)
-
-    def _step(self, frame: Frame, stamp: float) -> None:
-        is_keyframe, is_due = self._has_moved(stamp), frame.stamp >= self._drawn_stamp + REFRESH_PERIOD
-        if not (is_keyframe or is_due or self._wants_glance(frame, stamp)):
-            return
-        if (keyframe := frame.perceive()) is None:
-            return
-        if is_keyframe:
-            self.add_keyframe(keyframe)
-        else:
-            self._refresh(keyframe, stamp, is_due)
-
-    def _wants_glance(self, frame: Frame, stamp: float) -> bool:
-        if not self.is_watchful or frame.stamp < self.view_stamp + GLANCE_PERIOD:
-            return False
-        before, now = self.record.pose_at(stamp - GLANCE_PERIOD), self.record.pose_at(stamp)
-        return bool(se2.between(before, now)[0] > GLANCE_ADVANCE)
+        offset = self.calibration.time_offset
+        for frame, purpose in self.shutter.release(offset):
+            if frame.stamp + offset >= self.localizer.stamp and (keyframe := frame.perceive()):
+                if purpose == "keyframe":
+                    self.add_keyframe(keyframe)
+                else:
+                    self._refresh(keyframe, frame.stamp + offset, purpose == "refresh")
 
     def _refresh(self, keyframe: Keyframe, stamp: float, is_due: bool) -> None:
         view, pose = self.calibration.view(keyframe), self.localizer.estimate(stamp).motion
@@ -263,18 +238,12 @@ class Pipeline:
 
     def _draw(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
         self._insert(keyframe, view, pose)
-        self._drawn_stamp = keyframe.stamp
+        self.shutter.drawn_stamp = keyframe.stamp
         self._show(keyframe, view, pose)
 
     def _show(self, keyframe: Keyframe, view: LocalView, pose: np.ndarray) -> None:
-        self.seen, self.view, self.view_stamp, self._view_pose = keyframe, view, keyframe.stamp, pose
-
-    def _has_moved(self, stamp: float) -> bool:
-        if not self.record.keyframes:
-            return True
-        since = self.record.keyframes[-1].stamp + self.calibration.time_offset
-        x, y, yaw = self.record.pose_at(stamp) - self.record.pose_at(since)
-        return bool(np.hypot(x, y) >= KEYFRAME_DISTANCE or abs(yaw) >= KEYFRAME_ANGLE)
+        self.seen, self.view, self._view_pose = keyframe, view, pose
+        self.shutter.seen_stamp = keyframe.stamp
 
     def _was_blind(self, stamp: float) -> bool:
         messages = bisect_left(self.record.stamps, stamp) - bisect_left(self.record.stamps, self.view_stamp)

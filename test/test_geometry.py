@@ -78,3 +78,10 @@ def test_the_frame_tree_measures_height_from_the_footprint_and_forgives_a_missin
     footprint_below.add("base_link", "base_footprint", shifted(0, 0, -0.1))
     footprint_below.add("base_link", "camera", shifted(0.2, 0, 0.4))
     assert footprint_below.mount("base_link", "camera")[2, 3] == pytest.approx(0.5)
+
+
+def test_floor_points_move_with_the_tilt_as_their_slopes_say():
+    camera = Camera.from_fov(320, 180, 1.2, camera_mount(0.5, 0.3, ahead=0.1, yaw=0.4, roll=0.1))
+    pixels = np.array([10, 160, 300]), np.array([170, 100, 120])
+    points, nearer = (one.floor_points(*pixels) for one in (camera, camera.tilted(1e-6)))
+    assert camera.tilt_slopes(points) == pytest.approx((nearer - points) / 1e-6, abs=1e-3)

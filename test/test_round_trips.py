@@ -105,7 +105,7 @@ def test_a_robot_mapped_inside_an_obstacle_gets_no_licence_to_drive_through_othe
 def test_a_crate_that_fills_the_view_stops_it_at_once_just_after_the_start(house, seed):
     """Its foot is out of sight, and the floor about the start has never been in sight either."""
     robot, pipeline, speeds = Robot(house, seed), Pipeline(), []
-    pipeline.is_watchful, robot.ticks_per_frame = True, 2
+    pipeline.shutter.is_watchful, robot.ticks_per_frame = True, 2
     ticks = offline.drive(robot, pipeline, RoundTrips(1, Driving()), "rgb")
     while len(speeds) < 8 or min(speeds[-8:]) < 0.1:
         next(ticks)

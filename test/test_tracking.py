@@ -1,6 +1,7 @@
 """The pose as published live: what looking adds to the wheels, and what it must not take away."""
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,8 +10,9 @@ import pytest
 from gmc_ros.adaptation.fit import adapt
 from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.perception.sensing import color_keyframe
+from gmc_ros.perception.sensing import Frame, color_keyframe
 from gmc_ros.pipeline import Pipeline
+from gmc_ros.record import NOTHING_SEEN
 from sim_bridge.offline import sense
 from sim_bridge.robot import LOCOBOT_CAMERA, Robot, open_world
 from sim_bridge.scoring import median_error
@@ -136,3 +138,25 @@ def test_driving_on_without_frames_is_a_fault_and_widens_the_covariance(house):
     assert pipeline.estimate()[1][2, 2] > 10 * seeing
     steer(robot, pipeline, "scan", (0, 0.4), 1)
     assert len(pipeline.record.faults) == 1
+
+
+def test_a_slide_that_odometry_reports_in_turns_is_no_slip(house):
+    robot, pipeline = Robot(house, severity=3), Pipeline()
+    steer(robot, pipeline, "scan", (0, 0), 0.5)
+    steer(robot, pipeline, "scan", (0, 0.6), 5)
+    assert np.hypot(*robot.odometry[:2]) > 0.5 and not pipeline.record.faults
+
+
+def test_a_frame_is_perceived_once_and_while_it_waits_for_odometry():
+    pipeline, perceived = Pipeline(), []
+
+    def perceive(stamp):
+        perceived.append((stamp, pipeline.record.stamps[-1]))
+        return replace(NOTHING_SEEN, stamp=stamp)
+
+    for stamp in np.arange(1, 3, 0.05):
+        pipeline.add_odometry(stamp, np.array([0.47 * stamp, 0, 0]))
+        pipeline.add_frame(Frame(stamp + 0.03, partial(perceive, stamp + 0.03)))
+    stamps, odometry_stamps = np.transpose(perceived)
+    assert stamps.tolist() == pipeline.record.keyframe_stamps.tolist() and len(stamps) == 6
+    assert np.all(odometry_stamps < stamps)

@@ -3,6 +3,7 @@
 import resource
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ from gmc_ros.behavior.planner import Planner
 from gmc_ros.perception.sensing import Frame
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.places.atlas import Atlas
+from gmc_ros.record import Keyframe
 from gmc_ros.settings import Driving
 from gmc_ros.storage.bags import open_bag
 from gmc_ros.storage.surveys import load_survey, write_survey
@@ -66,11 +68,18 @@ class Timed(Pipeline):
         atlas = Atlas()
         self.closing = atlas.add = Stopwatch(atlas.add)  # type: ignore[method-assign,assignment]
         super().__init__(atlas=atlas)
-        self.is_forgetful, self.seconds = False, 0.0
+        self.is_forgetful, self.seconds, self._perceiving = False, 0.0, 0.0
 
-    def _step(self, frame: Frame, stamp: float) -> None:
-        count, spent = len(self.record.keyframes), seconds(super()._step, frame, stamp)
-        self.seconds += spent * (len(self.record.keyframes) > count)
+    def add_frame(self, frame: Frame) -> None:
+        super().add_frame(Frame(frame.stamp, partial(self._perceive, frame)))
+
+    def add_keyframe(self, keyframe: Keyframe) -> None:
+        self.seconds += self._perceiving + seconds(super().add_keyframe, keyframe)
+
+    def _perceive(self, frame: Frame) -> Keyframe | None:
+        began, keyframe = time.process_time(), frame.perceive()
+        self._perceiving = time.process_time() - began
+        return keyframe
 
 
 def mapping(bag: Path) -> Iterator[Figure]:

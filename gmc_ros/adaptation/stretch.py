@@ -15,7 +15,7 @@ from gmc_ros.adaptation.steps import TrackedSteps
 from gmc_ros.geometry import se2
 from gmc_ros.localization.calibration import SAME_MOUNT, TILT, TIME_OFFSET, YAW, Calibration
 from gmc_ros.localization.registration import register, shared_cells
-from gmc_ros.perception.surfaces import TILT_STEP, Surfaces
+from gmc_ros.perception.surfaces import Surfaces
 from gmc_ros.record import Record
 
 RESTING_VARIANCE = np.array([5e-4, 5e-4, 2e-4]) ** 2
@@ -153,7 +153,7 @@ class Stretch:
 
     def _project(self, calibration: Calibration) -> None:
         self._surfaces = Surfaces.join(
-            [Surfaces.of(calibration.view(k), calibration.view(k, TILT_STEP)) for k in self._keyframes]
+            [calibration.surfaces(k, calibration.view(k)) for k in self._keyframes]
         )
         self._tracked = TrackedSteps(self._keyframes, calibration)
         self._tilt = calibration.tilt

@@ -48,10 +48,14 @@ class Camera:
     def blind_radius(self) -> float:
         """How far from the robot the floor comes into view, across the image's whole width."""
         columns = np.linspace(0, self.width - 1, 9)
-        rim = self.floor_points(columns, self.lowest_rows(columns) - 0.5, MAX_BLIND_RADIUS)
-        ranges = np.linalg.norm(rim, axis=1)
+        rows = self.lowest_rows(columns)
+        return self.blind_radius_at(rows, self.floor_points(columns, rows, MAX_BLIND_RADIUS))
+
+    def blind_radius_at(self, lowest_rows: np.ndarray, rim: np.ndarray) -> float:
+        """The same, for whoever has put those rows on the floor already."""
+        ranges = np.minimum(np.hypot(*rim.T), MAX_BLIND_RADIUS)
         # An arm may hide a whole column; the robot looks past it by turning.
-        return float(ranges[(self.lowest_rows(columns) > self.height / 2) | (ranges == ranges.min())].max())
+        return float(ranges[lowest_rows > self.height / 2].max(initial=ranges.min()))
 
     def lowest_rows(self, columns: np.ndarray) -> np.ndarray:
         """Where the picture ends below: at its rim, or at the robot's own body."""
@@ -72,6 +76,15 @@ class Camera:
         mount = self.mount.copy()
         mount[:3, :3] = mount[:3, :3] @ cv2.Rodrigues(np.array([-angle, 0.0, 0.0]))[0]
         return replace(self, mount=mount)
+
+    def tilt_slopes(self, points: np.ndarray) -> np.ndarray:
+        """How points that it saw on the floor would move, per radian that it looked further down."""
+        (x, y, z), height = self.mount[:3, 0], self.position[2]
+        ahead, aside = (points - self.position[:2]).T
+        rise = (y * ahead - x * aside) / height
+        return np.stack(
+            [y * height + z * aside + rise * ahead, rise * aside - x * height - z * ahead], axis=1
+        )
 
     def turned(self, angle: float) -> "Camera":
         """The same camera, looking further left by `angle`."""

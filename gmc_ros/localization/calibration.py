@@ -6,6 +6,7 @@ from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.localization.head import LinearHead, LocalizationHead
 from gmc_ros.perception.floor_edge import FloorEdge
+from gmc_ros.perception.surfaces import Surfaces
 from gmc_ros.perception.view import LocalView
 from gmc_ros.perception.vision import Vision
 from gmc_ros.record import Keyframe, Record
@@ -46,8 +47,12 @@ class Calibration:
         """Whether views projected with the other one are out of date."""
         return max(abs(self.tilt - other.tilt), abs(self.yaw - other.yaw)) > SAME_MOUNT
 
-    def view(self, keyframe: Keyframe, more_tilt: float = 0.0) -> LocalView:
-        return keyframe.observation.view(self.tilt + more_tilt).turned(self.yaw)
+    def view(self, keyframe: Keyframe) -> LocalView:
+        return keyframe.observation.view(self.tilt).turned(self.yaw)
+
+    def surfaces(self, keyframe: Keyframe, view: LocalView) -> Surfaces:
+        edge = keyframe.observation
+        return Surfaces.of(view, self.camera(edge.camera) if isinstance(edge, FloorEdge) else None)
 
     def camera(self, reported: Camera) -> Camera:
         return reported.tilted(self.tilt).turned(self.yaw)

@@ -17,7 +17,7 @@ from gmc_ros.localization.tracks import Tracks
 from gmc_ros.localization.witnesses import Witnesses
 from gmc_ros.perception.corners import texture
 from gmc_ros.perception.floor_edge import FloorEdge
-from gmc_ros.perception.surfaces import TILT_STEP, Surfaces
+from gmc_ros.perception.surfaces import Surfaces
 from gmc_ros.perception.view import LocalView
 from gmc_ros.record import Keyframe, Record
 
@@ -69,7 +69,7 @@ class Localizer:
     def add_keyframe(self, keyframe: Keyframe, view: LocalView) -> Verdict:
         stamp = max(keyframe.stamp + self.calibration.time_offset, self.stamp)
         twists, jumps = self._pending(stamp)
-        surfaces = Surfaces.of(view, self.calibration.view(keyframe, TILT_STEP))
+        surfaces = self.calibration.surfaces(keyframe, view)
         if self.looks:
             verdict = self._look(keyframe, view, surfaces, twists, jumps)
         else:
@@ -155,7 +155,8 @@ class Localizer:
             absurd = np.abs(twists[jumps, :2]).sum() > MAX_CATCH_UP
             rivals = [twists[~jumps]] if absurd or witnesses.prefer(self._step(twists[~jumps]), step) else []
         else:
-            slips = [twists[:0], turn_only] if np.hypot(*step[:2]) > MIN_SLIP < abs(step[2]) else [twists[:0]]
+            # A slide in a turn on the spot is an error to calibrate, and no slip.
+            slips = [twists[:0], turn_only] if np.abs(step[::2]).min() > MIN_SLIP else [twists[:0]]
             rivals = [slip for slip in slips if witnesses.prefer(self._step(slip), step)]
             if not rivals and witnesses.bar(step, list(self._kept.values()), self._filter):
                 rivals = [turn_only]

@@ -97,7 +97,7 @@ class Keeper:
             self._trip_began = stamp
         elif self.is_on_a_trip and not self.progress.is_driving:
             self._trip_began, self._sent_keyframes = None, len(self._pipeline.record.keyframes)
-        self._pipeline.is_watchful = self.progress.is_driving
+        self._pipeline.shutter.is_watchful = self.progress.is_driving
 
     def _send_ordinary_driving(self) -> None:
         """The paper's method learns from round trips only."""

@@ -70,7 +70,7 @@ class FloorEdge:
         )
         rows = np.stack([bottom, self.rows, self.rows + self.row_sigmas])
         near, far, nearer = camera.floor_points(self.columns, rows, horizon=reach)
-        origin, blind_radius = camera.position[:2], camera.blind_radius
+        origin, blind_radius = camera.position[:2], camera.blind_radius_at(bottom, near)
         sigma = np.linalg.norm(far - nearer, axis=1)
         # An edge on the image's rim says only that the obstacle's foot is somewhere out of sight.
         sees_floor = self.rows < bottom - rim

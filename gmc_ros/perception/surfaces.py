@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gmc_ros.geometry.camera import Camera
 from gmc_ros.perception.view import LocalView
 
 PATCH_RAYS = np.array([-12, -9, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6, 9, 12])
@@ -13,7 +14,6 @@ MAX_BEND = 0.15  # a patch's thickness over its length
 SPACING = 0.08
 MAX_POINTS = 100
 MIN_SIGMA = 0.005
-TILT_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,12 @@ class Surfaces:
     tilt_slopes: np.ndarray  # how the points move per radian of camera tilt
 
     @classmethod
-    def of(cls, view: LocalView, tilted: LocalView | None = None) -> "Surfaces":
-        """`tilted` is the same view with TILT_STEP more tilt, for those who want the slopes."""
+    def of(cls, view: LocalView, camera: Camera | None = None) -> "Surfaces":
+        """`camera` is the one whose floor edge gave the view, for those who want the slopes."""
         rays, normals, sigmas = _flat_patches(view)
-        slopes = ((tilted or view).far[rays] - view.far[rays]) / TILT_STEP
-        independent = np.full(len(rays), view.independent_rays)
-        return cls(
-            np.zeros(len(rays), int), view.far[rays].astype(float), normals, sigmas, independent, slopes
-        )
+        points, independent = view.far[rays].astype(float), np.full(len(rays), view.independent_rays)
+        slopes = camera.tilt_slopes(points) if camera else np.zeros_like(points)
+        return cls(np.zeros(len(rays), int), points, normals, sigmas, independent, slopes)
 
     @classmethod
     def join(cls, each: list["Surfaces"]) -> "Surfaces":

@@ -48,11 +48,11 @@ class Feed:
             return False
         if self.timeline.shift != shift:
             self.drop(f"the clock stepped back {self.timeline.shift - shift:.0f} s; mapping carries on")
-            self.pipeline.forget_frames()
+            self.pipeline.shutter.clear()
             self.pipeline.record.faults.append(stamp)
         self.frame_clock.on_odometry(stamp)
         if self.frame_clock.skew:
-            self.pipeline.forget_frames()
+            self.pipeline.shutter.clear()
         return self.pipeline.add_odometry(stamp, pose)
 
     def on_frame(self, message: Message) -> None:

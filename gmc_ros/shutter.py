@@ -1,0 +1,76 @@
+"""Which frames are worth perceiving, and when. Most show nothing new, and are never decoded."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from gmc_ros.geometry import se2
+from gmc_ros.perception.sensing import Frame
+from gmc_ros.record import Record
+
+KEYFRAME_DISTANCE = 0.15
+KEYFRAME_ANGLE = np.radians(7)
+REFRESH_PERIOD = 1.0  # seconds between looks while at rest, to notice what moves
+GLANCE_PERIOD, GLANCE_ADVANCE = 0.045, 0.0015  # seconds and metres between a watchful shutter's looks
+MAX_WAITING_FRAMES = 60
+MAX_FORESIGHT = 0.1  # seconds
+
+Purpose = Literal["keyframe", "refresh", "glance"]
+
+
+class Shutter:
+    """A frame waits until odometry has passed its stamp, so that its pose is interpolated."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self.is_watchful = False  # also looks between keyframes, for what steps into the way
+        self.seen_stamp = self.drawn_stamp = -np.inf  # of the last frame that was shown, and that was mapped
+        self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING_FRAMES)
+
+    def add(self, frame: Frame, time_offset: float) -> None:
+        # One with a stamp far ahead would hold up all that follow it.
+        while self._waiting and self._waiting[-1].stamp > frame.stamp + REFRESH_PERIOD:
+            self._waiting.pop()
+        stamps = self._record.stamps
+        is_next = stamps and not self._waiting and 0 < frame.stamp + time_offset - stamps[-1] < MAX_FORESIGHT
+        # The wait is time enough to perceive it.
+        if is_next and self._purpose(frame, time_offset) and (keyframe := frame.perceive()):
+            frame = Frame(frame.stamp, lambda: keyframe)
+        self._waiting.append(frame)
+
+    def clear(self) -> None:
+        self._waiting.clear()
+
+    def release(self, time_offset: float) -> Iterator[tuple[Frame, Purpose]]:
+        stamps = self._record.stamps
+        while self._waiting and stamps and self._waiting[0].stamp + time_offset <= stamps[-1]:
+            frame = self._waiting.popleft()
+            if frame.stamp + time_offset >= stamps[0] and (purpose := self._purpose(frame, time_offset)):
+                yield frame, purpose
+
+    def _purpose(self, frame: Frame, time_offset: float) -> Purpose | None:
+        keyframes, stamp = self._record.keyframes, frame.stamp + time_offset
+        if frame.stamp <= self.seen_stamp:
+            return None
+        if not keyframes:
+            return "keyframe"
+        pose = self._foreseen(stamp)
+        x, y, yaw = pose - self._record.pose_at(keyframes[-1].stamp + time_offset)
+        if np.hypot(x, y) >= KEYFRAME_DISTANCE or abs(yaw) >= KEYFRAME_ANGLE:
+            return "keyframe"
+        if frame.stamp >= self.drawn_stamp + REFRESH_PERIOD:
+            return "refresh"
+        if not self.is_watchful or frame.stamp < self.seen_stamp + GLANCE_PERIOD:
+            return None
+        return (
+            "glance" if se2.between(self._foreseen(stamp - GLANCE_PERIOD), pose)[0] > GLANCE_ADVANCE else None
+        )
+
+    def _foreseen(self, stamp: float) -> np.ndarray:
+        """Odometry, which beyond its last message is taken to go on as it did."""
+        record = self._record
+        if (ahead := stamp - record.stamps[-1]) <= 0:
+            return record.pose_at(stamp)
+        return 2 * record.odometry[-1] - record.pose_at(record.stamps[-1] - ahead)
