@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +14,7 @@ import click
 import numpy as np
 from tqdm import tqdm
 
-from experiments.datasets import CLEAN, Datasets
+from experiments.datasets import CLEAN, Datasets, load
 from experiments.evaluation import Training, cached, train
 from experiments.tables import cell, one_core, print_table
 from gmc_ros.geometry import se2
@@ -29,7 +28,7 @@ from gmc_ros.storage.surveys import load_survey, write_survey
 from sim_bridge.floor_plan import CELL
 from sim_bridge.robot import Robot, open_world
 from sim_bridge.scoring import median_error
-from sim_bridge.walks import follow, tour, visit_everywhere, walk
+from sim_bridge.walks import tour, walk
 
 WALKS, WALK_STEPS = range(50), 1000
 HOUSES, TRIALS, TOUR_STEPS, TRIAL_STEPS = range(3000, 3008), 15, 700, 20
@@ -131,14 +130,13 @@ def _relocalization_lines(runs: np.ndarray) -> list[list[str]]:
 
 
 def _long_run(data: Datasets, scene: Path) -> list[list[float]]:
-    """The memory includes the simulator's; the time is that of the network, tracking and mapping."""
-    world = open_world(str(scene))
-    robot, pipeline = Robot(world, HOUSES[0]), Pipeline(_calibration(data, 0))
-    start, steps, parts = robot.true_pose, visit_everywhere(robot, world.plan), []
-    for _ in range(LONG_STEPS // PART):
+    """The time is that of the network, tracking and mapping."""
+    drives, pipeline, parts = data.tour(scene, LONG_STEPS), Pipeline(_calibration(data, 0)), []
+    start = load(drives[0]).truth[0]
+    for paths in np.array_split(np.array(drives), LONG_STEPS // PART):
         seconds, errors, keyframes = 0.0, [], len(pipeline.record.keyframes)
-        for _ in range(PART // 100):
-            drive, began = follow(robot, islice(steps, 100), "rgb"), time.process_time()
+        for drive in map(load, paths):
+            began = time.process_time()
             for message in replace(drive, record=perceived_again(drive.record, None)).play(pipeline):
                 if message in drive.step_ends:
                     errors.append(
@@ -185,6 +183,10 @@ def _run(data: Datasets, name: str, case: object) -> list:
 @click.option("--workers", default=2, show_default=True, help="Processes, each on one core.")
 def main(names: tuple[str, ...], cache: Path, scene: Path | None, building: Path, workers: int) -> None:
     every: dict[str, Sequence] = {"loops": WALKS, "relocalization": HOUSES, "long": [building]}
+    if "long" in names:
+        # Apart, so that the simulator's memory is not counted.
+        with get_context("spawn").Pool(1, one_core) as pool:
+            pool.apply(Datasets(cache, scene).tour, (building, LONG_STEPS))
     for name in names:
         with get_context("spawn").Pool(workers, one_core) as pool:
             runs = pool.imap(partial(_run, Datasets(cache, scene), name), every[name])

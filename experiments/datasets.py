@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +24,14 @@ from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.houses import make_house
 from sim_bridge.noise import Actuation
 from sim_bridge.offline import drive_trips
-from sim_bridge.robot import LOCOBOT_CAMERA, TURTLEBOT4_CAMERA, Robot, open_in
-from sim_bridge.walks import Walk, walk
+from sim_bridge.robot import LOCOBOT_CAMERA, TURTLEBOT4_CAMERA, Robot, open_in, open_world
+from sim_bridge.walks import Walk, follow, visit_everywhere, walk
 from sim_bridge.world import World
 
 # The network was trained from house 1 000 000 up, and all else was tuned on houses below 1000.
 FIRST_TRIP_HOUSE, FIRST_WALK_HOUSE = 1000, 2000
 TRIPS_PER_HOUSE = 5
+TOUR_SEED, TOUR_PART = 3000, 100
 SCENE_EVERY = 8  # one house in this many is the given .glb
 GIBSON_TEST_SCENES = (
     *("Cantwell", "Denmark", "Eastville", "Edgemere", "Elmira", "Eudora", "Greigsville"),
@@ -79,7 +81,7 @@ class Datasets:
     simulator: str = "embedded"
 
     def trips(self, setting: Setting, house: int) -> list[Walk]:
-        return [_load(path) for path in sorted(self._driven(setting, house).glob("*.npz"))]
+        return [load(path) for path in sorted(self._driven(setting, house).glob("*.npz"))]
 
     def logbook(self, setting: Setting, house: int) -> np.ndarray:
         """For each trip, begun or not: the metres driven out and back, and the ticks spent touching."""
@@ -108,7 +110,18 @@ class Datasets:
             with staged(path.parent) as scratch:
                 _save(scratch / path.name, driven, cells=truth.cells, origin=truth.origin)
         with np.load(path) as stored:
-            return _load(path), Occupancy(stored["cells"], stored["origin"])
+            return load(path), Occupancy(stored["cells"], stored["origin"])
+
+    def tour(self, building: Path, steps: int) -> list[Path]:
+        """One long drive, in parts for `load` that follow on from each other."""
+        folder = self.cache / "drives" / f"tour-{building.stem}-{steps}"
+        if not (folder / "0.npz").exists():
+            world = open_world(str(building))
+            turns = visit_everywhere(robot := Robot(world, TOUR_SEED), world.plan)
+            with staged(folder) as scratch:
+                for part in range(steps // TOUR_PART):
+                    _save(scratch / f"{part}.npz", follow(robot, islice(turns, TOUR_PART), "rgb"))
+        return [folder / f"{part}.npz" for part in range(steps // TOUR_PART)]
 
     def seen(self, setting: Setting, index: int) -> Occupancy:
         """The map that a walk would give with true poses and true floor masks."""
@@ -186,7 +199,7 @@ def _save(path: Path, drive: Walk, **more: np.ndarray) -> None:
     np.savez(path, record=record, step_ends=drive.step_ends, truth=drive.truth, allow_pickle=False, **more)
 
 
-def _load(path: Path) -> Walk:
+def load(path: Path) -> Walk:
     with np.load(path) as stored:
         return Walk(decode_trip(stored["record"].tobytes(), str(path)), stored["step_ends"], stored["truth"])
 

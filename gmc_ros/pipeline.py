@@ -24,6 +24,7 @@ from gmc_ros.places.surveyor import Fix, Surveyor
 from gmc_ros.record import Keyframe, Record
 from gmc_ros.shutter import REFRESH_PERIOD, Shutter
 
+MIN_JUMP, CARRIED_RADIUS = 0.1, 2.0  # metres
 AT_REST = 1e-4  # metres and radians
 # The robot drove blind if no frame came for this many seconds and this many odometry messages.
 BLIND_TIME, BLIND_MESSAGES = 2.0, 10
@@ -189,7 +190,7 @@ class Pipeline:
     def _take_fixes(self) -> None:
         keyframes = self.record.keyframes
         for fix in self._surveyor.fixes():
-            self.fix, news = fix, fix.news
+            before, self.fix, news = self.fix, fix, fix.news
             self.closures += len(news.closures)
             for earlier, later, link in news.closures:
                 if earlier >= 0:
@@ -205,6 +206,13 @@ class Pipeline:
                     keyframes[since:], self.localizer.keyframe_poses[since:], strict=True
                 ):
                     self._insert(keyframe, self.calibration.view(keyframe), pose)
+            elif self._draws and self.grows and not self.is_lost:
+                self._follow_jump(*(one.place(self.localizer.latest.motion) for one in (before, fix)))
+
+    def _follow_jump(self, before: np.ndarray, after: np.ndarray) -> None:
+        """A large map is redrawn rarely. Until then, what is too near to see again moves with the pose."""
+        if self.view and np.abs(se2.difference(after, before)).dot([1, 1, CARRIED_RADIUS]) > MIN_JUMP:
+            self.grid.carry(before, after, CARRIED_RADIUS)
 
     def _step_waiting_frames(self) -> None:
         offset = self.calibration.time_offset

@@ -58,6 +58,9 @@ class Record:
     def keyframe_stamps(self) -> np.ndarray:
         return np.array([keyframe.stamp for keyframe in self.keyframes])
 
+    def copy(self) -> "Record":
+        return Record(*map(list, vars(self).values()))
+
     def pose_at(self, stamp: float) -> np.ndarray:
         after = bisect_left(self.stamps, stamp)
         around = slice(max(after - 1, 0), after + 1)

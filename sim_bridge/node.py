@@ -41,13 +41,13 @@ class Sim(BaseNode):
         self._sensor = self.parameter("sensor", "rgb")
         tilt, fov = np.radians([self.parameter("camera_tilt", 15.0), self.parameter("camera_fov", 69.0)])
         mount = camera_mount(self.parameter("camera_height", 0.55), tilt, ahead=0.09)
-        corruption, level = self.parameter("corruption", ""), self.parameter("corruption_level", 5)
+        corruption = self.parameter("corruption", "")
         self.robot = Robot(
             open_in(self.parameter("simulator", "embedded"), self.parameter("scene", "0")),
             self.parameter("seed", 0),
             self.parameter("severity", 1.0),
             camera=Camera.from_fov(320, 180, fov, mount) if name == "sim" else body.camera,
-            faults=CameraFaults(corruption=Corruption(corruption, level) if corruption else None),
+            faults=CameraFaults(corruption=Corruption(corruption) if corruption else None),
         )
         bag = self.parameter("bag", "")
         self._recorder = Recorder(Path(bag).expanduser()) if bag else None

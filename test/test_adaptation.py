@@ -7,11 +7,13 @@ import torch
 from experiments.datasets import Wheels
 from experiments.tables import OTHER_ROBOT
 from gmc_ros import api
+from gmc_ros.adaptation.estimate import best_change
 from gmc_ros.adaptation.explain import explain
 from gmc_ros.adaptation.fit import adapt, cut
 from gmc_ros.adaptation.legs import find_legs
 from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.paper import Recipe, adapt_as_paper
+from gmc_ros.adaptation.stretch import SOLVED, Cost
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned
@@ -51,6 +53,19 @@ def test_seeing_nothing_teaches_nothing(records):
 def test_a_robot_that_hardly_moved_has_nothing_to_learn(records):
     adaptation = adapt([replace(records[0], keyframes=records[0].keyframes[:5])])
     assert adaptation.verdict.startswith("Nothing to learn")
+
+
+def test_one_trip_between_bare_walls_is_not_enough(trips):
+    bare = [replace(keyframe, flow=keyframe.flow[:20]) for keyframe in trips[0].record.keyframes]
+    assert "little texture" in adapt([replace(trips[0].record, keyframes=bare)]).verdict
+
+
+@pytest.mark.parametrize(("sigma", "right"), [(0.06, -0.1), (0.005, 0)])
+def test_a_slide_in_left_turns_is_mended_alone_only_if_right_turns_surely_have_none(sigma, right):
+    sigmas, found = np.full(SOLVED, 0.002), np.zeros(SOLVED)
+    sigmas[5], found[4:6] = sigma, (0.2, right or -0.004)
+    change = best_change([Cost(np.diag(sigmas**-2), -found / sigmas**2)])
+    assert change[4:6] == pytest.approx([0.2, right], rel=0.1)
 
 
 def test_a_good_calibration_is_kept_and_a_bad_one_replaced(records):

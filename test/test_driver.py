@@ -107,7 +107,7 @@ def test_the_control_loop_runs_on_at_rest_while_a_plan_takes_long(monkeypatch):
     planned, to_goal = Event(), Planner.to_goal
     monkeypatch.setattr(Planner, "to_goal", lambda *given, goal: planned.wait(60) and to_goal(*given, goal))
     base = Base(PointNav(np.array([1, 0]), Driving()))
-    base.driver.patience = 0
+    base.driver.planning_wait = 0
     assert set(base.run(100)) == {STOP}
     planned.set()
     while not base.driver.is_done:

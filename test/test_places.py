@@ -131,6 +131,27 @@ def test_between_twin_rooms_a_laser_stays_lost_until_it_is_given_a_hint():
     assert not pipeline.is_lost and error(pipeline, MIDDLE, robot) < 0.03
 
 
+def test_a_hint_that_agrees_with_a_tracking_robot_changes_nothing():
+    pipeline = played(follow(placed(ring(), [0, 0, 0]), [0] * 6, "rgb"))
+    before, spread = pipeline.estimate()[0], np.diag([0.25, 0.25, 0.07])
+    pipeline.hint(Link(before + np.array([0.2, -0.1, 0.1]), spread))
+    assert pipeline.fix.state == "tracking" and pipeline.estimate()[0] == pytest.approx(before)
+    pipeline.hint(Link(before + np.array([30, 0, 0]), spread))
+    assert pipeline.fix.state == "hinted"
+
+
+def test_until_a_large_map_is_redrawn_the_walls_near_by_jump_with_the_pose(room, monkeypatch):
+    monkeypatch.setattr("gmc_ros.places.surveyor.PATIENCE", np.inf)
+    atlas = Atlas()
+    pipeline = played(follow(placed(room, [1, 0, 0]), [1] * 4, "scan"), Pipeline(atlas=atlas))
+    atlas._graph.move(0, atlas._graph.poses[-1] + [0.3, 0, 0])
+    pipeline._surveyor.change(lambda atlas: None)
+    pipeline.add_odometry(pipeline.record.stamps[-1] + 0.05, pipeline.record.odometry[-1])
+    local = pipeline.local_map(1.5)
+    walls = local.centres(local.cells == OCCUPIED) - pipeline.estimate()[0][:2]
+    assert walls[np.abs(walls[:, 1]) < 0.5, 0] == pytest.approx(1, abs=0.08)
+
+
 def test_a_camera_tells_twin_rooms_by_their_paint_and_knows_one_that_it_never_saw():
     world = twin_rooms([RED, BLUE, GREY])
     survey = mapped_rooms(world, "rgb")

@@ -3,6 +3,7 @@
 import gzip
 import json
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from gmc_ros.pipeline import Pipeline
 from gmc_ros.storage import surveys
 from gmc_ros.storage.maps import read_trajectory
 from gmc_ros.storage.messages import planar_pose
+from gmc_ros.storage.results import write_map_files
 from gmc_ros.storage.surveys import PLACES, load_survey, write_survey
 from gmc_ros.storage.tensors import Format
 from sim_bridge import topics
@@ -126,3 +128,38 @@ def test_the_mapper_says_that_it_is_lost_takes_a_hint_and_finds_itself(rig, yest
     gap = se2.difference(planar_pose(poses[-1].pose.pose), se2.between(truth[0], robot.true_pose))
     assert np.abs(gap).max() < 0.03
     assert all(np.array_equal(occupancy_of(one).cells, grid.cells) for one in maps)
+
+    def with_a_crate(topic, message):
+        if topic == "scan":
+            message.ranges[170:190] = 0.3
+        return message
+
+    graph.fault, live = with_a_crate, graph.listen(OccupancyGrid, "live_map", latched())
+    crate = se2.apply(planar_pose(poses[-1].pose.pose), np.array([0.3, 0]))
+
+    def shows_it(message):
+        cells = occupancy_of(message)
+        return np.linalg.norm(cells.centres(cells.cells == OCCUPIED) - crate, axis=1).min() < 0.06
+
+    graph.until(lambda: live and shows_it(live[-1]))
+    assert not shows_it(maps[-1])
+
+
+def test_a_rest_after_long_driving_saves_the_map_while_mapping_goes_on(rig, monkeypatch):
+    def slowly(*arguments):
+        began.set()
+        assert resumed.wait(100)
+        write_map_files(*arguments)
+
+    began, resumed, graph = Event(), Event(), rig()
+    monkeypatch.setattr("gmc_ros.nodes.archive.BACKUP_PERIOD", 4.0)
+    monkeypatch.setattr("gmc_ros.nodes.archive.write_map_files", slowly)
+    graph.add(Mapper, use_sim_time=True)
+    poses = graph.listen(PoseWithCovarianceStamped, "pose")
+    graph.until(began.is_set)
+    count = len(poses)
+    graph.run(1)
+    assert len(poses) > count + 10 and not (graph.folder / "out").exists()
+    resumed.set()
+    graph.until((graph.folder / "out/report.html").exists)
+    assert len(load_survey(graph.folder / "out", "scan").places) == 1

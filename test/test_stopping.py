@@ -155,6 +155,15 @@ def test_after_a_short_gap_in_the_frames_it_drives_on_from_rest(robot):
     assert np.diff([command.twist.linear.x for command in robot.commands]).max() <= 0.2 * 0.2 + 1e-9
 
 
+def test_it_waits_for_a_mapper_whose_pose_falls_behind(robot, monkeypatch):
+    robot = robot()
+    drive(robot)
+    monkeypatch.setattr(robot.mapper._pose, "publish", lambda message: None)
+    robot.run(1)
+    assert not is_moving(robot.commands[-1])
+    assert_stopped(robot, "fallen behind")
+
+
 def test_the_watchdog_stops_the_robot_while_the_control_loop_is_stuck_and_then_raises(robot, monkeypatch):
     robot, heard = robot(), []
     base, executor = rclpy.create_node("base"), SingleThreadedExecutor()

@@ -12,6 +12,7 @@ from gmc_ros.localization.calibration import CRAB, PRIOR_SIGMAS, TILT, YAW, Cali
 from gmc_ros.localization.head import motion_features
 
 PRIOR = Cost(np.diag(PRIOR_SIGMAS[:SOLVED] ** -2), np.zeros(SOLVED))
+OTHER_WAY = np.array([0, 2, 1, 3, 5, 4, 6, 8, 7, 9, 10])  # for each weight of turning, its twin
 SIGNIFICANCE = 2.0  # standard deviations by which a parameter must be off to be changed
 CHANGE_GAIN = 60.0  # log-likelihood by which two calibrations must beat one for the robot to have changed
 SENSOR_SCALE_SIGMA = 0.003  # all of a place's views may share this error, so more trips cannot remove it
@@ -42,6 +43,10 @@ def _significant(cost: Cost, free: np.ndarray) -> np.ndarray:
         sigmas = np.sqrt(np.diag(covariance) + (free == 0) * (SENSOR_SCALE_SIGMA / 2) ** 2)
         # Where vision is vague it is biased too, so a wide interval is taken for wider still.
         evidence = np.abs(optimum) / (sigmas * (1 + sigmas / FAKEABLE[free]))
+        sure = np.full(SOLVED, np.inf)
+        sure[free] = np.where(evidence >= SIGNIFICANCE, np.abs(optimum), np.inf)
+        # Errors of left and right turns often cancel, so one is mended alone only if the other is smaller.
+        evidence[np.abs(optimum) + SIGNIFICANCE * sigmas > sure[OTHER_WAY[free]] / 2] = np.inf
         if evidence.min() >= SIGNIFICANCE:
             change[free] = optimum
             break

@@ -18,7 +18,6 @@ from gmc_ros.adaptation.stretch import SOLVED, Cost, Stretch
 from gmc_ros.adaptation.validation import Adaptation, decide
 from gmc_ros.localization.calibration import TILT, Calibration
 from gmc_ros.localization.head import UNKNOWN_NOISE
-from gmc_ros.localization.tracks import MIN_TRACKS
 from gmc_ros.record import Record
 
 Progress = Callable[[Sequence], Iterable]  # wraps a list of steps, as tqdm does
@@ -31,9 +30,12 @@ MIN_NOISE = np.array([[0.001, 0.001], [0.001, 0.001], [0.0003, 0.001]]) ** 2
 MAX_NOISE, MAX_UNTRACKED_NOISE = 0.05**2, 0.008**2
 TYPICAL_WALK = np.array([6.0, 2.5, 2.5])  # metres, and radians to the left and to the right
 ENOUGH = 0.5  # the calibration's variance over that walk, as a share of the wheels' random one
-MIN_TRACKED_SHARE = 0.4
+# Where bare walls meet, and along their shading, a score of false corners is followed.
+MIN_CORNERS, MIN_TRACKED_SHARE = 30, 0.4
+MIN_BARE_KEYFRAMES = 180  # over a trip, whose parts would all be misled by the same bare walls
 FREE_SCALE, HELD_SCALE = (Cost(np.diag(weight * np.eye(SOLVED)[0]), np.zeros(SOLVED)) for weight in (0, 1e9))
 TOO_LITTLE = "Nothing to learn: the robot moved too little."
+TOO_BARE = "Nothing to learn yet: the camera sees little texture, so it takes more driving."
 
 
 def adapt(
@@ -44,6 +46,9 @@ def adapt(
     sections = cut(records)
     if len(sections) < 2:
         return Adaptation(start, False, TOO_LITTLE)
+    has_scale = shows_scale(sections)
+    if not has_scale and sum(len(section.keyframes) for section in sections) < MIN_BARE_KEYFRAMES:
+        return Adaptation(start, False, TOO_BARE)
     _, costs, noise = solve(sections, start, progress)
     costs = since_last_change(costs)
     gains = np.array([-cost(best_change(costs[:i] + costs[i + 1 :])) for i, cost in enumerate(costs)])
@@ -55,7 +60,7 @@ def adapt(
         start, changed(start, np.zeros(SOLVED), costs, noise), key=lambda one: sum(_variances(one))
     )
     adaptation = decide(candidate, unchanged, gains)
-    if not shows_scale(sections):
+    if not has_scale:
         adaptation.calibration.covariance[0, 0] = start.covariance[0, 0]
     systematic, random = _variances(adaptation.calibration)
     calibration = replace(adaptation.calibration, vision=start.vision)
@@ -80,7 +85,7 @@ def cut(records: Sequence[Record]) -> list[Record]:
 
 def shows_scale(sections: list[Record]) -> bool:
     """A floor edge can be imagined, and then stays put in the image: so a camera needs corners to tell it."""
-    tracked = [len(k.flow) >= MIN_TRACKS or not k.jpeg for section in sections for k in section.keyframes]
+    tracked = [len(k.flow) >= MIN_CORNERS or not k.jpeg for section in sections for k in section.keyframes]
     return bool(np.mean(tracked) > MIN_TRACKED_SHARE)
 
 

@@ -59,7 +59,7 @@ class Driver(ABC):
         self.completed = self.trips = 0  # round trips
         self.step = 0  # of 0.25 m or 10°, within the phase
         self.is_done, self.reason = False, ""  # why the task failed, if it did
-        self.patience: float | None = None  # seconds for which `command` may wait for a plan
+        self.planning_wait: float | None = None  # seconds for which `command` may wait for a plan
         self._driving, self._stalls = driving, Stalls()
         self._script = self._run()
         self._velocity = np.zeros(2)
@@ -156,7 +156,7 @@ class Driver(ABC):
         thinker = ThreadPoolExecutor(1)
         thought = thinker.submit(plan)
         thinker.shutdown(wait=False)
-        wait([thought], self.patience)
+        wait([thought], self.planning_wait)
         while not thought.done():
             yield STOP
         return thought.result()

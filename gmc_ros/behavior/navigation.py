@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from gmc_ros.behavior.chart import Chart, merged
-from gmc_ros.behavior.driver import Driver, Script
+from gmc_ros.behavior.driver import LEAST_ROOM, Driver, Script
 from gmc_ros.behavior.moves import STEP, STOP, TURN, TURNS, Move
 from gmc_ros.behavior.planner import Planner, Route
 from gmc_ros.errors import GmcError
@@ -16,7 +16,7 @@ from gmc_ros.mapping.grid import RESOLUTION
 from gmc_ros.settings import Driving
 
 # Beyond the robot's radius. A plan leaves more than a step needs, as steps are coarser than cells.
-PLANNED_ROOM, STEP_ROOM = 0.08, 0.06
+PLANNED_ROOM = LEAST_ROOM + 0.02
 LOOK_AHEAD = 0.9  # metres along each heading, over which its gain is judged
 # In metres of that gain. It holds the course against small gains, and never against a way that leads back.
 TURN_COSTS = np.interp(np.abs(TURNS), [0, 3, 18], [0, 0.065, 0.095])
@@ -93,7 +93,7 @@ class Navigator(Driver):
             yield from self._take_turns(turns, route)
             if not self._is_worth_following(route):
                 break
-            if (run := float(self._safe_run(self._heading, STEP_ROOM))) >= least:
+            if (run := float(self._safe_run(self._heading, LEAST_ROOM))) >= least:
                 self.step += 1
                 distance = min(STEP, run, self._left(route))
                 return (yield from self._forward(Move(distance))) > 0
@@ -102,7 +102,7 @@ class Navigator(Driver):
 
     def _best_turns(self, route: Route, least: float, refused: list[float]) -> int | None:
         headings = self._heading + TURN * TURNS
-        runs = self._hopeful_run(headings, STEP_ROOM)
+        runs = self._hopeful_run(headings, LEAST_ROOM)
         gains = route.gains(
             self.now.pose, headings, runs, (least, min(LOOK_AHEAD, max(self._left(route), least)))
         )

@@ -27,10 +27,10 @@ SIDESTEPS = np.radians([0, 10, -10, 20, -20, 30, -30])
 class RoundTrips(Navigator):
     phase = "outward"  # then "turning" and "returning" on each trip, and "finished"
 
-    def __init__(self, trips: int, driving: Driving, seed: int = 0) -> None:
+    def __init__(self, trips: int, driving: Driving) -> None:
         super().__init__(driving)
-        self.trips, self.completed = trips, 0
-        self._rng = np.random.default_rng(seed)
+        self.trips = trips
+        self._rng = np.random.default_rng(0)
         self._visited: list[np.ndarray] = []
         self._route: Route | None = None  # to the explorer's frontier, while there is one
 

@@ -86,6 +86,15 @@ class Grid:
         cv2.circle(body, pixels(pose[:2]).tolist(), radius, 1, cv2.FILLED, shift=SUBCELL_BITS)
         window[body > 0] = MOST_FREE
 
+    def carry(self, before: np.ndarray, after: np.ndarray, radius: float) -> None:
+        """What lay around one pose comes to lie around the other."""
+        used = self._used
+        window, corner = self._window(np.array([before[:2], after[:2]]), radius + RESOLUTION)
+        self._used, old = used, Occupancy(window.copy(), corner * RESOLUTION)
+        near = se2.apply(se2.inverse(after), old.centres(np.ones(window.shape, bool)))
+        moved = old.cells[old.index(se2.apply(before, near))].reshape(window.shape)
+        np.copyto(window, moved, where=np.hypot(*near.T).reshape(window.shape) < radius)
+
     def occupancy(self) -> Occupancy:
         return self._classify(self._cells(*self._used), self._used[0])
 

@@ -22,6 +22,7 @@ from gmc_ros.storage.messages import planar_pose, stamp_of
 MAX_SILENCE = 0.15  # seconds on a steady clock: of the mapper, and of odometry at 20 Hz or more
 MAX_SLOW_SILENCE, LATE_MESSAGES = 0.5, 2.5  # slower odometry may be this many periods late
 MAX_VIEW_AGE = 2.0  # seconds on the odometry's clock
+MAX_LAG = 0.25  # on the same, by which the mapper's pose may trail beyond odometry's own lateness
 RECENT_POSES = 500
 
 
@@ -37,7 +38,7 @@ class Bearings:
         self._topic = node.resolve_topic_name(settings.topics.odometry)
         self._timeline, self._odometry_pulse, self._mapper_pulse = Timeline(), Pulse(), Pulse()
         self._recent: OrderedDict[float, np.ndarray] = OrderedDict()  # odometry by stamp
-        self.stamp = self.clock_offset = 0.0
+        self.stamp = self.clock_offset = self._mapped_until = 0.0
         self._odometry = np.zeros(3)
         self._map_to_odom: np.ndarray | None = None
         self._local_map: OccupancyGrid | None = None
@@ -49,7 +50,8 @@ class Bearings:
         node.create_subscription(Odometry, self._topic, self._on_odometry, sensor_qos(settings, 1))
         node.create_subscription(PoseWithCovarianceStamped, "pose", self._on_pose, 1)
         node.create_subscription(OccupancyGrid, "local_map", self._on_local_map, latched())
-        node.create_subscription(OccupancyGrid, "map", self._on_whole_map, latched())
+        for topic in ("map", "live_map"):
+            node.create_subscription(OccupancyGrid, topic, self._on_whole_map, latched())
         node.create_subscription(Float32, "blind_radius", self._on_blind_radius, latched())
         node.create_subscription(String, "mapper/blindness", self._on_heartbeat, 1)
 
@@ -66,6 +68,9 @@ class Bearings:
             return self._blindness
         if self._local_map is None or self._map_to_odom is None or self.blind_radius is None:
             return "the mapper has not published a map and a pose yet"
+        # Its heartbeat comes from a thread, which runs on while it is busy.
+        if self.stamp - self._mapped_until > MAX_LAG + self.odometry_patience:
+            return "the mapper has fallen behind"
         if abs(self.stamp - stamp_of(self._local_map)) > MAX_VIEW_AGE:
             return "the mapper has no fresh view"
         return None
@@ -99,7 +104,8 @@ class Bearings:
 
     def _on_pose(self, message: PoseWithCovarianceStamped) -> None:
         """The mapper's pose comes late when it is busy, so it only corrects the odometry that steers."""
-        pose, odometry = planar_pose(message.pose.pose), self._recent.get(stamp_of(message))
+        self._mapped_until = stamp_of(message)
+        pose, odometry = planar_pose(message.pose.pose), self._recent.get(self._mapped_until)
         if pose is not None and odometry is not None:
             correction = se2.compose(pose, se2.inverse(odometry))
             if self._map_to_odom is not None:

@@ -49,9 +49,10 @@ class Doctor(BaseNode):
             else (True, no_base(self, velocity))
         ]
         if not self._hazards.problems():
-            found += [
-                (False, f"hazards watched: {', '.join(self._settings.hazards) or 'none are configured'}")
-            ]
+            unwatched = self._hazards.unwatched()
+            watched = [name for name in self._settings.hazards if name not in unwatched]
+            found += [(False, f"hazards watched: {', '.join(watched) or 'none'}")]
+            found += [(False, f"not watched, as its topic is not heard: {name}") for name in unwatched]
         return sorted(found + self._clock_offset() + self._camera(), key=lambda finding: finding[0])
 
     def _note_clock(self, odometry: object) -> None:
@@ -69,6 +70,8 @@ class Doctor(BaseNode):
     def _clock_offset(self) -> list[Finding]:
         if not self._offsets:
             return []
+        if self.count_publishers("/clock"):
+            return [(False, "/clock has a publisher: launch with use_sim_time:=true")]
         text = f"odometry is stamped {(offset := np.median(self._offsets)):+.2f} s from this computer's clock"
         fix = "synchronise them (chrony), or launch with use_sim_time:=true for a simulator or a bag"
         return [(True, f"{text}: {fix}") if abs(offset) > MAX_CLOCK_OFFSET else (False, text)]

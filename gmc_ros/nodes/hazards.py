@@ -28,6 +28,7 @@ class Hazards:
     def __init__(self, node: BaseNode, hazards: dict[str, Hazard], on_hazard: Callable[[str], None]) -> None:
         self._node, self._hazards, self._on_hazard = node, hazards, on_hazard
         self._faults: dict[str, str | None] = {}  # by hazard
+        self._unreadable: set[str] = set()
         for name, hazard in hazards.items():
             try:
                 kind = get_message(hazard.type)
@@ -36,6 +37,7 @@ class Hazards:
                 self._faults[name] = (
                     f"{name} cannot be read without {hazard.type}: {fix}" if hazard.required else None
                 )
+                self._unreadable.add(name)
                 continue
             node.create_subscription(
                 kind, hazard.topic, partial(self._on_message, name), qos_profile_sensor_data
@@ -48,6 +50,10 @@ class Hazards:
             if hazard.required and not self._faults.get(name) and (fault := self._unheard(hazard)):
                 found.append(fault)
         return list(dict.fromkeys(found))
+
+    def unwatched(self) -> list[str]:
+        """Those that have no publisher, or cannot be read."""
+        return [name for name, one in self._hazards.items() if name in self._unreadable or self._unheard(one)]
 
     def _unheard(self, hazard: Hazard) -> str | None:
         published = {info.topic_type for info in self._node.get_publishers_info_by_topic(hazard.topic)}

@@ -50,6 +50,10 @@ class Mapper(BaseNode):
         self._displays = Displays(self, self._pipeline, self._header)
 
         self._map = self.create_publisher(OccupancyGrid, "map", latched())
+        # When it only localizes, `map` stays as saved, but the driver must know of a door that is shut.
+        self._live_map = (
+            self._map if self._pipeline.grows else self.create_publisher(OccupancyGrid, "live_map", latched())
+        )
         self._local_map = self.create_publisher(OccupancyGrid, "local_map", latched())
         self._blind_radius = self.create_publisher(Float32, "blind_radius", latched())
         self._pose = self.create_publisher(PoseWithCovarianceStamped, "pose", 10)
@@ -75,8 +79,7 @@ class Mapper(BaseNode):
 
     def close(self) -> None:
         self._broadcaster.join()
-        if self._archive.is_wanted:
-            self._archive.save()
+        self._archive.close()
 
     def _open(self, sensor: str) -> Pipeline:
         saved, localize = self.parameter("map", ""), self.parameter("localize", False)
@@ -139,9 +142,9 @@ class Mapper(BaseNode):
 
     def _publish_map(self) -> None:
         pipeline = self._pipeline
-        if pipeline.grows and pipeline.view_stamp > self._map_stamp:
+        if pipeline.view_stamp > self._map_stamp:
             self._map_stamp = pipeline.view_stamp
-            self._map.publish(
+            self._live_map.publish(
                 conversions.grid_message(self._header(self._map_stamp), pipeline.grid.occupancy())
             )
 

@@ -21,7 +21,7 @@ from gmc_ros.nodes.bearings import Bearings
 from gmc_ros.nodes.conversions import Progress
 from gmc_ros.nodes.hazards import Hazards
 from gmc_ros.nodes.wheels import STOP_REPEATS, WATCH_PERIOD, Wheels
-from gmc_ros.storage.messages import planar_pose
+from gmc_ros.storage.messages import frame_name, planar_pose
 
 MAX_USEFUL_TRIPS = 8
 PLANNING_WAIT = 0.04  # seconds for which the control loop waits for a plan, before the robot rests for it
@@ -97,7 +97,7 @@ class RoundTrip(BaseNode):
     def _on_goal(self, message: PoseStamped) -> None:
         goal, frame = planar_pose(message.pose), self._settings.frames.map
         refusal: str | None
-        if goal is None or message.header.frame_id != frame:
+        if goal is None or frame_name(message.header.frame_id) != frame:
             refusal = f"a goal must be a valid pose in the frame '{frame}'"
         elif isinstance(self._driver, PointNav):
             self._driver.goal, refusal = goal, None
@@ -111,7 +111,7 @@ class RoundTrip(BaseNode):
     def _start(self, driver: Driver) -> str | None:
         """Returns why not, if it does not."""
         if not (refusal := "the robot is already under way" if self._driver else self._refusal()):
-            self._driver, driver.patience = driver, PLANNING_WAIT
+            self._driver, driver.planning_wait = driver, PLANNING_WAIT
             self._autostart, self._drove_at = False, time.monotonic()
             self._report(_progress_of(driver))
         return refusal

@@ -22,7 +22,8 @@ RIVAL_MEMORY = 1.0  # seconds for which another driver's command keeps ours from
 
 def base_type(node: BaseNode, topic: str) -> type | None:
     """The type of velocity that another node subscribes to."""
-    others = [info for info in node.get_subscriptions_info_by_topic(topic) if info.node_name != "round_trip"]
+    ours = ("round_trip", node.get_name())
+    others = [info for info in node.get_subscriptions_info_by_topic(topic) if info.node_name not in ours]
     return next(
         (kind for name, kind in VELOCITY_TYPES.items() if any(i.topic_type == name for i in others)), None
     )

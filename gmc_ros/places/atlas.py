@@ -24,6 +24,7 @@ RECENT = 3  # places that the tracker has matched already
 HORIZON = 400  # the latest places are all kept
 TWIN = 1.0  # metres between viewpoints that show the same
 SECOND_LOOKS = (4, 10)  # places after a torn picture at which the whole map is searched
+SAME_HINT = np.array([0.4, 0.4, np.radians(15)])
 ANYWHERE = np.diag([100.0, 100.0, 3.0]) ** 2
 
 State = Literal["tracking", "doubting", "hinted", "lost"]
@@ -70,9 +71,10 @@ class Atlas:
         return self._layout.trail.poses(self._graph.poses)
 
     def survey(self) -> Survey:
-        """Without the places that are not joined to the map."""
+        """A copy, without the places that are not joined to the map."""
         links = {pair: link for pair, link in self._graph.links.items() if pair[1] < self.size}
-        return Survey(self._layout.places[: self.size], self._graph.poses[: self.size].copy(), links)
+        places = [Place(one.glimpses.copy(), one.revisit) for one in self._layout.places[: self.size]]
+        return Survey(places, self._graph.poses[: self.size].copy(), links)
 
     def take_news(self) -> News:
         news, self._layout.news = self._layout.news, News()
@@ -98,6 +100,10 @@ class Atlas:
 
     def hint(self, estimate: Link) -> None:
         """The user says that the last keyframe was about here. It counts once the map confirms it."""
+        # Nav2's users give a pose by habit, and one that is right must not cost the robot its own.
+        gap = np.abs(se2.difference(estimate.motion, self.estimate().motion))
+        if self.state == "tracking" and np.all(gap < SAME_HINT):
+            return
         if not self.is_lost:
             self._lose(len(self._layout.places) - max(len(self._doubts), 1))
         if self.is_lost:

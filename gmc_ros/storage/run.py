@@ -60,7 +60,7 @@ class Run:
 
     @classmethod
     def of(cls, name: str, pipeline: Pipeline, dropped: dict[str, int]) -> "Run":
-        survey, record, calibration = pipeline.survey(), pipeline.record, pipeline.calibration
+        survey, record, calibration = pipeline.survey(), pipeline.record.copy(), pipeline.calibration
         tracked = Estimate(record, calibration, pipeline.path(), survey)
         return cls(name, record, calibration, tracked, dropped, pipeline.closures, pipeline.is_lost)
 
