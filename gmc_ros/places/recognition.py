@@ -14,11 +14,11 @@ CANDIDATES, REFINED = 30, 8
 LEAST_WINDOW = np.array([0.6, 0.6, 0.1])
 COARSE = np.diag([0.12, 0.12, 0.05]) ** 2  # of a candidate
 FINE = np.diag([0.03, 0.03, 0.01]) ** 2  # of the result
-MIN_POINTS, MIN_MATCHED, MAX_CONFLICT = 20, 0.5, 0.12
+MIN_POINTS, MIN_MATCHED, MAX_CONFLICT = 20, 0.5, 0.2
 MAX_SIGMA = 0.09
 MIN_LEAD, LEAD_SHARE = 8.0, 0.2
 COLOUR_SAMPLES, MIN_ALIKE, UNLIKE_WEIGHT = 300, 0.8, 2.0
-MIN_CORNERS = 50
+MIN_CORNERS, RIVAL_CORNERS = 50, 0.2  # the second as a share of the best's
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,24 @@ def recognise(known: Patch, recent: Patch, guess: Link) -> Link | None:
     if not found:
         return None
     best = max(found, key=lambda one: one.score)
-    lead = best.score - max([0, *(one.score for one in found if one.is_elsewhere(best))])
-    fits = best.matched > MIN_MATCHED * count and best.conflicts < MAX_CONFLICT * best.matched
-    if not fits or lead < LEAD_SHARE * best.score:
+    others = [one for one in found if one.is_elsewhere(best)]
+    lead = best.score - max([0, *(one.score for one in others)])
+    if best.matched <= MIN_MATCHED * count or best.conflicts >= MAX_CONFLICT * best.matched:
         return None
     is_pinned = np.trace(best.link.covariance[:2, :2]) < MAX_SIGMA**2
-    is_plain = is_pinned and lead > MIN_LEAD and best.alike > MIN_ALIKE
-    # Corners are the stronger witness: another light leaves them as they are, and they pin a bare wall.
-    if is_plain or _corners_followed(known, recent, best.link.motion) > MIN_CORNERS:
+    is_plain = is_pinned and lead > max(MIN_LEAD, LEAD_SHARE * best.score) and best.alike > MIN_ALIKE
+    rivals = [one for one in others if one.score > (1 - LEAD_SHARE) * best.score]
+    if is_plain or _corners_vouch(known, recent, best, rivals):
         return Link(best.link.motion, best.link.covariance + FINE)
     return None
+
+
+def _corners_vouch(known: Patch, recent: Patch, best: Candidate, rivals: list[Candidate]) -> bool:
+    """They are the stronger witness: another light leaves them as they are, and they pin a bare wall."""
+    count = _corners_followed(known, recent, best.link.motion)
+    return count > MIN_CORNERS and all(
+        _corners_followed(known, recent, one.link.motion) < RIVAL_CORNERS * count for one in rivals
+    )
 
 
 def _refined(known: Patch, recent: Patch, guess: Link) -> Candidate:

@@ -39,9 +39,9 @@ class Patch:
         points, normals = place(every, self.poses)
         order = np.argsort(every.sigmas)
         cells = np.column_stack([points // CELL, facing(normals) // 3])[order] @ [2**24, 4, 1]
-        whole = Surfaces(
-            0 * every.keyframe, points, normals, every.sigmas, every.independent, every.tilt_slopes
-        )
+        # Its views overlap, so together they count for more than one and for less than all.
+        independent = every.independent * np.sqrt(len(self.places))
+        whole = Surfaces(0 * every.keyframe, points, normals, every.sigmas, independent, every.tilt_slopes)
         return whole.only(order[np.unique(cells, return_index=True)[1]])
 
     @cached_property
