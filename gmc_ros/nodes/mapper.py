@@ -139,6 +139,8 @@ class Mapper(BaseNode):
         if feed.input.sensor != "scan" and self._scan.get_subscription_count():
             self._scan.publish(conversions.scan_message(at_base, pipeline.view, pipeline.seen.obstacles))
         self._displays.on_view(at_base, self._keeper.progress.phase)
+        if self._map_stamp == -np.inf:
+            self._publish_map()
 
     def _publish_map(self) -> None:
         pipeline = self._pipeline
