@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 MIN_SHIFT = 0.03  # metres that some view must have moved for the map to be redrawn
 # Redrawing takes longer as the map grows, so it waits: these keyframes for each place, at a metre's shift.
 PATIENCE = 0.03
+LARGE = 600  # places beyond which it waits longer still, as shifts grow with the map too
 
 
 @dataclass(frozen=True)
@@ -94,5 +95,7 @@ class Surveyor:
 
     def _is_stale(self, poses: np.ndarray) -> bool:
         atlas, shift = self._atlas, np.abs((poses - self._drawn) * [1, 1, REACH]).max()
-        is_due = shift > MIN_SHIFT and shift * self._undrawn > PATIENCE * atlas.size
+        is_due = shift > MIN_SHIFT and shift * self._undrawn > PATIENCE * atlas.size * max(
+            atlas.size / LARGE, 1
+        )
         return bool(atlas.grows and not atlas.is_lost and is_due)
