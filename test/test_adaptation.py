@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -108,15 +109,14 @@ def test_a_stretch_never_spans_a_fault(records):
 
 
 def test_the_papers_method_learns_through_the_same_validation(house, drive):
-    trips = drive(Robot(house, severity=3), "depth", trips=6, pipeline=Pipeline())
+    # Six trips teach it the heading but hardly the slide in turns, so this robot also veers.
+    robot = partial(Robot, house, severity=3, bias=Bias(veer=0.025))
+    trips = drive(robot(), "depth", trips=6, pipeline=Pipeline())
     start = method_named("paper").untrained()
     adaptation = adapt_as_paper(trips, start, recipe=Recipe(max_rounds=7, learning_rate=3e-4))
     learned = Learned(Identity("base_link", "depth"), adaptation, 0.0)
     stored = decode_learned(encode_learned(learned), "stored").adaptation.calibration
-    walks = [
-        walk(Robot(house, seed, severity=3), np.random.default_rng(seed), sensor="depth")
-        for seed in (1, 2, 3)
-    ]
+    walks = [walk(robot(seed), np.random.default_rng(seed), sensor="depth") for seed in (1, 2, 3)]
     assert adaptation.adopted
     assert np.all(mean_error(walks, stored) < mean_error(walks, start) / 1.5)
     live = walks[0].live(stored)[0]
