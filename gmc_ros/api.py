@@ -31,8 +31,7 @@ class Map(NamedTuple):
 
 def read_bag(path: str | Path, sensor: Sensor | None = None, topic: str | None = None) -> Record:
     """Perceives a bag once, with the shipped network."""
-    pipeline = Pipeline(draws=False)
-    pipeline.is_forgetful = False
+    pipeline = Pipeline(draws=False, forgets=False)
     with open_bag(Path(path), sensor, topic) as bag:
         bag.play(pipeline)
     return pipeline.record

@@ -62,6 +62,7 @@ class Pipeline:
         atlas: Atlas | None = None,
         draws: bool = True,
         in_background: bool = False,
+        forgets: bool = True,
     ) -> None:
         """`atlas` may hold a saved map. Without `draws` there is no live grid; `survey` gives the result."""
         atlas, self.record = atlas or Atlas(), Record()
@@ -72,7 +73,7 @@ class Pipeline:
         self.grows = atlas.grows
         self.is_whole = not atlas.size  # the record alone would give this map again
         self.closures = 0
-        self.is_forgetful = True  # lets go of keyframes that add nothing to the map
+        self._forgets = forgets  # lets go of keyframes that add nothing to the map
         self._surveyor, self._draws = Surveyor(atlas, draws, in_background), draws
         self.view: LocalView | None = None
         self.seen: Keyframe | None = None  # what the view came from; at rest, it is not in the record
@@ -198,7 +199,7 @@ class Pipeline:
             for number in news.breaks:
                 insort(self.record.faults, keyframes[number].stamp)
                 self.localizer.forget()
-            for number in news.forgotten * self.is_forgetful:
+            for number in news.forgotten * self._forgets:
                 keyframes[number], self.is_whole = keyframes[number].forgotten(), False
             if self.fix.grid:
                 self.grid, since = self.fix.grid, len(self.fix.keyframe_poses)

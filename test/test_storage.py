@@ -161,6 +161,16 @@ def test_the_template_shows_the_defaults_and_every_preset_differs_from_them():
     assert len(loaded) == 6
 
 
+def test_a_preset_is_found_by_name_in_the_first_workspace_that_has_it(tmp_path, monkeypatch):
+    for workspace, speed in (("overlay", 0.1), ("underlay", 0.2)):
+        (config := tmp_path / workspace / "share/gmc_ros/config").mkdir(parents=True)
+        (config / "rover.yaml").write_text(f"driving: {{speed: {speed}}}")
+    monkeypatch.setenv("AMENT_PREFIX_PATH", f"{tmp_path / 'overlay'}:{tmp_path / 'underlay'}")
+    assert load_settings("rover").driving.speed == 0.1
+    with pytest.raises(GmcError, match=r"cannot read rower .* or one of .*rover"):
+        load_settings("rower")
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [

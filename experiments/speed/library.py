@@ -67,8 +67,8 @@ class Timed(Pipeline):
     def __init__(self) -> None:
         atlas = Atlas()
         self.closing = atlas.add = Stopwatch(atlas.add)  # type: ignore[method-assign,assignment]
-        super().__init__(atlas=atlas)
-        self.is_forgetful, self.seconds, self._perceiving = False, 0.0, 0.0
+        super().__init__(atlas=atlas, forgets=False)
+        self.seconds = self._perceiving = 0.0
 
     def add_frame(self, frame: Frame) -> None:
         super().add_frame(Frame(frame.stamp, partial(self._perceive, frame)))

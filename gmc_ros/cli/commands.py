@@ -15,7 +15,6 @@ from gmc_ros.errors import GmcError
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.places.atlas import Atlas
-from gmc_ros.settings import RobotSettings
 from gmc_ros.storage.bags import Bag, open_bag
 from gmc_ros.storage.calibrations import CALIBRATION, load_calibration, write_calibration
 from gmc_ros.storage.files import require_room, staged
@@ -35,9 +34,7 @@ def adapt_bags(bags: tuple[Path, ...], output: Path, method: str, device: str, *
     runs = []
     for path in paths:
         with open_bag(path, **choice) as bag:
-            pipeline = Pipeline(draws=False)
-            pipeline.is_forgetful = False
-            runs.append(_play(bag, pipeline, with_ranges=True))
+            runs.append(_play(bag, Pipeline(draws=False, forgets=False), with_ranges=True))
     progress = partial(tqdm, desc="Fitting", leave=False, disable=None)
     adaptation, records = method_named(method).adapt_all(
         [run.record for run in runs], method_named(method).untrained(), device, progress
@@ -83,10 +80,10 @@ def map_bag(
     click.echo(f"{verdict}\nWrote {output / 'map.yaml'} and {output / 'report.html'}")
 
 
-def bag_choice(robot: Path | None, **options: Any) -> dict[str, Any]:
+def bag_choice(robot: str | None, **options: Any) -> dict[str, Any]:
     """The command's options, with those for the camera gathered as `open_bag` takes them."""
     given = {name: value for name in ("height", "tilt", "fov") if (value := options.pop(name)) is not None}
-    camera = (load_settings(robot) if robot else RobotSettings()).camera.model_copy(update=given)
+    camera = load_settings(robot).camera.model_copy(update=given)
     if "tilt" in given and not camera.height:
         raise GmcError("--tilt replaces TF only together with --height: give both")
     return options | {"camera": camera}

@@ -39,7 +39,9 @@ def camera_options(required: bool) -> Callable[[Command], Command]:
 
 def bag_options(command: Command) -> Command:
     for option in (
-        click.option("--robot", type=Path, metavar="FILE", help="A robot's settings, for their camera part."),
+        click.option(
+            "--robot", metavar="NAME|FILE", help="A preset or a settings file, for its camera part."
+        ),
         camera_options(required=False),
         click.option("--odometry", metavar="TOPIC", help="The odometry topic, if there are several."),
         click.option("--topic", metavar="TOPIC", help="The sensor's topic, if there are several."),

@@ -6,7 +6,6 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
 from threading import Event, Thread
 from typing import Any, ClassVar
 
@@ -83,8 +82,7 @@ class BaseNode(Node):
         return self.declare_parameter(name, default).value
 
     def robot_settings(self) -> RobotSettings:
-        path = self.parameter("robot", "")
-        return load_settings(Path(path)) if path else RobotSettings()
+        return load_settings(self.parameter("robot", ""))
 
     def every(self, seconds: float, callback: Callable[[], None]) -> None:
         """On a steady clock, which runs even when simulated time stands still."""

@@ -1,16 +1,13 @@
 """gmc doctor: listens to a live robot, and says what to change. It has no publisher that could move it."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rclpy
-from ament_index_python import PackageNotFoundError, get_package_share_directory
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 
-from gmc_ros.errors import GmcError
 from gmc_ros.nodes.base import BaseNode
 from gmc_ros.nodes.hazards import Hazards
 from gmc_ros.nodes.inputs import Inputs
@@ -101,7 +98,7 @@ class Doctor(BaseNode):
 
 
 def examine(robot: str, sensor: str, seconds: float) -> list[Finding]:
-    parameters = [Parameter("robot", value=str(_settings_file(robot))), Parameter("sensor", value=sensor)]
+    parameters = [Parameter("robot", value=robot), Parameter("sensor", value=sensor)]
     rclpy.init(args=[])
     try:
         doctor, executor = Doctor(parameter_overrides=parameters), SingleThreadedExecutor()
@@ -112,17 +109,3 @@ def examine(robot: str, sensor: str, seconds: float) -> list[Finding]:
         return doctor.findings()
     finally:
         rclpy.try_shutdown()
-
-
-def _settings_file(robot: str) -> Path:
-    if (path := Path(robot).expanduser()).is_file():
-        return path
-    try:
-        presets = {p.stem: p for p in Path(get_package_share_directory("gmc_ros"), "config").glob("*.yaml")}
-    except PackageNotFoundError as error:
-        raise GmcError(
-            f"{robot} is not a file, and presets need the workspace's install/setup.bash"
-        ) from error
-    if robot not in presets:
-        raise GmcError(f"{robot} is not a file: give a YAML file, or one of {', '.join(sorted(presets))}")
-    return presets[robot]

@@ -1,5 +1,7 @@
 """A robot's settings file."""
 
+import os
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -21,14 +23,30 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-def load_settings(path: Path) -> RobotSettings:
+def _presets() -> dict[str, Path]:
+    """Where pip or colcon has installed them; the first workspace wins."""
+    prefixes = [*filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)), sys.prefix]
+    return {
+        p.stem: p for prefix in prefixes[::-1] for p in Path(prefix, "share/gmc_ros/config").glob("*.yaml")
+    }
+
+
+def load_settings(robot: str | Path | None) -> RobotSettings:
+    """Of a preset, by its name, or of a file. Without either, the defaults."""
+    if not robot:
+        return RobotSettings()
+    presets = _presets()
+    path = presets.get(str(robot), Path(robot).expanduser())
     try:
         groups = yaml.load(path.read_bytes(), _Loader) or {}
         # A group whose lines are all commented out reads as null.
         given = {k: v for k, v in groups.items() if v is not None} if isinstance(groups, dict) else groups
         return RobotSettings.model_validate(given)
     except OSError as error:
-        raise GmcError(f"cannot read {path} ({error.strerror}): give a robot's YAML file") from error
+        others = f"one of {', '.join(sorted(presets))}" if presets else "source the workspace for its presets"
+        raise GmcError(
+            f"cannot read {path} ({error.strerror}): give a robot's YAML file, or {others}"
+        ) from error
     except yaml.YAMLError as error:
         raise GmcError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
