@@ -11,6 +11,7 @@ import numpy as np
 
 from gmc_ros.geometry import se2
 from gmc_ros.settings import Sensor
+from gmc_ros.storage.files import staged
 from gmc_ros.storage.messages import Message
 from sim_bridge import topics
 from sim_bridge.bodies import BODIES
@@ -42,12 +43,11 @@ class Drive:
     def bag(self, folder: Path) -> Path:
         path = folder / "-".join(map(str, vars(self).values()))
         if not path.exists():
-            partial = path.with_suffix(".part")
-            recorder = Recorder(partial)
-            for stamp, topic, message in self._messages():
-                recorder.write(f"/{topic}", stamp, message)
-            recorder.close()
-            partial.rename(path)
+            with staged(folder) as scratch:
+                recorder = Recorder(scratch / path.name)
+                for stamp, topic, message in self._messages():
+                    recorder.write(f"/{topic}", stamp, message)
+                recorder.close()
         return path
 
     def _messages(self) -> Iterator[tuple[float, str, Message]]:
