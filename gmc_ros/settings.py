@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Sensor = Literal["rgb", "depth", "scan"]
 Topic = Annotated[str, Field(pattern=r"^(/|~/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
@@ -40,6 +40,12 @@ class CameraSettings(_Group):
     fov: float | None = Field(default=None, ge=10, le=160)
     mask: tuple[Polygon, ...] = ()
     tilt_command: str = ""
+
+    @model_validator(mode="after")
+    def _require_whole_mount(self) -> "CameraSettings":
+        if (self.tilt or self.ahead) and not self.height:
+            raise ValueError("tilt and ahead replace TF only together with height")
+        return self
 
 
 class Driving(_Group):

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,21 @@ from pydantic import ValidationError
 from gmc_ros.errors import GmcError
 from gmc_ros.settings import RobotSettings
 
+PLAINLY = {  # by the type of pydantic's error
+    "extra_forbidden": "there is no such setting",
+    "string_pattern_mismatch": "it is not a valid ROS name",
+    "tuple_type": "a list in [ ] is missing",
+}
+
 
 class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         """A second `driving:` would silently undo the limits in the first."""
         node = super().compose_mapping_node(anchor)
-        for key, count in Counter(str(key.value) for key, _ in node.value).items():
-            if count > 1:
-                raise yaml.MarkedYAMLError(problem=f"'{key}' is given twice", problem_mark=node.start_mark)
+        firsts: dict[str, yaml.Node] = {}
+        for key, _ in node.value:
+            if firsts.setdefault(str(key.value), key) is not key:
+                raise yaml.MarkedYAMLError(None, None, f"'{key.value}' is given twice", key.start_mark)
         return node
 
 
@@ -38,17 +44,29 @@ def load_settings(robot: str | Path | None) -> RobotSettings:
     presets = _presets()
     path = presets.get(str(robot), Path(robot).expanduser())
     try:
-        groups = yaml.load(path.read_bytes(), _Loader) or {}
+        with path.open("rb") as file:
+            groups = yaml.load(file, _Loader) or {}
         # A group whose lines are all commented out reads as null.
         given = {k: v for k, v in groups.items() if v is not None} if isinstance(groups, dict) else groups
         return RobotSettings.model_validate(given)
     except OSError as error:
-        others = f"one of {', '.join(sorted(presets))}" if presets else "source the workspace for its presets"
+        names = ", ".join(sorted(presets.keys() - {"template"}))
+        others = f"one of {names}" if names else "source the workspace for its presets"
         raise GmcError(
             f"cannot read {path} ({error.strerror}): give a robot's YAML file, or {others}"
         ) from error
     except yaml.YAMLError as error:
-        raise GmcError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        raise GmcError(f"the settings are not valid YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise GmcError(f"{path} has bad settings ({faults}): compare it with config/template.yaml") from error
+        raise GmcError(
+            f"{path} has bad settings ({_faults(error)}): config/template.yaml gives their names and units"
+        ) from error
+
+
+def _faults(error: ValidationError) -> str:
+    """One for each setting, however many of a list's items are wrong."""
+    faults: dict[str, str] = {}
+    for fault in error.errors():
+        name = ".".join(key for key in fault["loc"] if isinstance(key, str))
+        faults.setdefault(name, PLAINLY.get(fault["type"], fault["msg"].removeprefix("Value error, ")))
+    return "; ".join(f"{name}: {text}" for name, text in faults.items())
