@@ -21,6 +21,8 @@ class PerAction(api.NeuralHead):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
     record = api.read_bag(sys.argv[1])
     adaptation = api.adapt([record], PerAction(), api.Recipe(learning_rate=2e-3, max_rounds=5))
     print(adaptation.verdict)

@@ -88,10 +88,11 @@ def test_a_bag_is_found_in_a_saved_map_and_adds_to_it_only_if_asked(gmc, yesterd
     bag = spin_in_a_bag(robot, tmp_path / "bag")
     assert gmc("map", bag, "--map", folder, "--localize", "-o", tmp_path / "found") is None
     assert gmc("map", bag, "--map", folder, "-o", tmp_path / "more") is None
-    for name in ("found", "more"):
+    for name, done in (("found", "Localized in"), ("more", "Mapped on from")):
         end = read_trajectory(tmp_path / name / "trajectory.tum")[1][-1]
         assert np.abs(se2.difference(end, se2.between(truth[0], robot.true_pose))).max() < 0.03
-        assert not json.loads((tmp_path / name / "summary.json").read_text())["runs"][0]["ended_lost"]
+        summary = json.loads((tmp_path / name / "summary.json").read_text())
+        assert not summary["runs"][0]["ended_lost"] and summary["verdict"].startswith(f"{done} {folder}")
     found, more = (load_survey(tmp_path / name, "scan") for name in ("found", "more"))
     assert np.array_equal(found.draw().occupancy().cells, grid.cells) and len(more.places) > len(found.places)
 

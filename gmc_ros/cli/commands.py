@@ -60,10 +60,10 @@ def map_bag(
         identity = Identity(opened.base_frame, opened.sensor)
         if calibration:
             learned = load_calibration(calibration).calibration_for(identity, str(calibration))
-            verdict = f"Mapped with the calibration in {calibration}."
+            how = f"with the calibration in {calibration}."
         else:
             learned = Calibration()
-            verdict = "Mapped without a calibration. For a better map, run gmc adapt and pass --calibration."
+            how = "without a calibration. For a better result, run gmc adapt and pass --calibration."
         atlas = Atlas(load_survey(saved, opened.sensor) if saved else None, grows=not localize)
         run = _play(opened, Pipeline(learned, atlas, draws=False))
     if run.ended_lost and saved and not run.closures:
@@ -74,10 +74,12 @@ def map_bag(
         click.echo(
             "warning: the robot was lost at the end, and what it saw since is not on the map", err=True
         )
+    what = f"Localized in {saved}" if localize else f"Mapped on from {saved}" if saved else "Mapped"
+    verdict, result = f"{what} {how}", "trajectory.tum" if localize else "map.yaml"
     with staged(output) as folder:
         write_map_files(folder, run, identity.sensor)
         write_report_files(folder, [run], identity, verdict)
-    click.echo(f"{verdict}\nWrote {output / 'map.yaml'} and {output / 'report.html'}")
+    click.echo(f"{verdict}\nWrote {output / result} and {output / 'report.html'}")
 
 
 def bag_choice(robot: str | None, **options: Any) -> dict[str, Any]:

@@ -22,6 +22,10 @@ def _number(context: click.Context, option: click.Parameter, value: float | None
     return value
 
 
+def choice_option(name: str, *choices: str, text: str) -> Callable[[Command], Command]:
+    return click.option(name, type=click.Choice(choices), default=choices[0], show_default=True, help=text)
+
+
 def camera_options(required: bool) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for name, low, high, text in (
@@ -65,8 +69,8 @@ def gmc() -> None:
 @gmc.command("adapt")
 @click.argument("bags", nargs=-1, required=True, type=Path, metavar="BAG...")
 @bag_options
-@click.option("--method", type=click.Choice(["fast", "paper", "moda"]), default="fast", show_default=True)
-@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+@choice_option("--method", "fast", "paper", "moda", text="Ours, or one of the two papers' methods.")
+@choice_option("--device", "auto", "cpu", "cuda", text="Where networks are trained.")
 def adapt_command(**arguments: Any) -> None:
     """Learn a calibration from recordings of one robot, round trips or not."""
     from gmc_ros.cli.commands import adapt_bags, bag_choice
@@ -76,7 +80,7 @@ def adapt_command(**arguments: Any) -> None:
 
 @gmc.command("map")
 @click.argument("bag", type=Path)
-@click.option("--calibration", type=Path, metavar="DIR", help="A folder that gmc adapt wrote.")
+@click.option("--calibration", type=Path, metavar="DIR", help="A folder from gmc adapt or from a launch.")
 @click.option("--map", "saved", type=Path, metavar="DIR", help="A saved map to go on from.")
 @click.option("--localize", is_flag=True, help="Only find the path in that map, and leave it as it is.")
 @bag_options
@@ -103,7 +107,7 @@ def preview_command(**arguments: Any) -> None:
 @click.option(
     "--robot", default="template", metavar="NAME|FILE", help="A preset, or a robot's settings file."
 )
-@click.option("--sensor", type=click.Choice(["rgb", "depth", "scan"]), default="rgb", show_default=True)
+@choice_option("--sensor", "rgb", "depth", "scan", text="The one that will map.")
 @click.option("--seconds", type=click.FloatRange(1, 600), default=6, show_default=True, help="To listen for.")
 def doctor_command(robot: str, sensor: str, seconds: float) -> None:
     """Check a live robot's topics, QoS, TF, clocks and camera, without moving it."""
