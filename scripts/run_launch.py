@@ -8,9 +8,11 @@ from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 source = PythonLaunchDescriptionSource(str(Path(__file__).parent.parent / "launch" / sys.argv[1]))
-names = [
-    argument.name for argument in source.try_get_launch_description_without_context().get_launch_arguments()
-]
+declared = source.try_get_launch_description_without_context().get_launch_arguments()
+if {"-h", "--help"} & set(sys.argv):
+    print(*(f"{one.name + ':=':15} {one.description}" for one in declared), sep="\n")
+    sys.exit()
+names = [one.name for one in declared]
 arguments = [word.partition(":=")[::2] for word in sys.argv[2:]]
 for word, (name, _) in zip(sys.argv[2:], arguments, strict=True):
     if name not in names or ":=" not in word:

@@ -42,6 +42,7 @@ class Sim(BaseNode):
         tilt, fov = np.radians([self.parameter("camera_tilt", 15.0), self.parameter("camera_fov", 69.0)])
         mount = camera_mount(self.parameter("camera_height", 0.55), tilt, ahead=0.09)
         corruption = self.parameter("corruption", "")
+        self.log.info("Loading the house: until then, the other nodes wait for the robot")
         self.robot = Robot(
             open_in(self.parameter("simulator", "embedded"), self.parameter("scene", "0")),
             self.parameter("seed", 0),

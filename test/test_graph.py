@@ -327,10 +327,11 @@ def test_the_doctor_says_what_a_preset_misses_and_fails():
     assert "install irobot_create_msgs" in ended.stdout
 
 
-def test_it_refuses_to_start_without_a_robot(probe):
+def test_it_refuses_to_start_without_a_robot():
+    as_typed = "ros2", "service", "call", "/round_trip/start", "std_srvs/srv/Trigger"
     with node("round_trip"):
-        answer = probe.call("/round_trip/start")
-    assert not answer.success and "no fresh odometry on /odom" in answer.message
+        answer = subprocess.check_output(as_typed, text=True, timeout=PATIENCE)
+    assert "success=False" in answer and "no fresh odometry on /odom" in answer
 
 
 @pytest.mark.parametrize(
