@@ -43,7 +43,7 @@ def in_room(index, pose=MIDDLE):
 
 
 def drifted_circle():
-    graph, true_step = PoseGraph(np.zeros((1, 3)), {}), se2.exp(np.array([0.5, 0, 2 * np.pi / 40]))
+    graph, true_step = PoseGraph(np.zeros((1, 3))), se2.exp(np.array([0.5, 0, 2 * np.pi / 40]))
     for _ in range(40):
         graph.append(Link(true_step * [1, 1, 1.02], STEP_COVARIANCE))
     return graph, se2.integrate(np.tile(se2.log(true_step), (40, 1)))
@@ -112,9 +112,11 @@ def mapped_rooms(world, sensor):
     """One map of the first two rooms, each seen by turning about in it."""
     first, second = (played(follow(placed(world, in_room(i)), TURN_ABOUT, sensor)).survey() for i in (0, 1))
     poses, count = np.vstack([first.poses, in_room(1, second.poses)]), len(first.poses)
-    links = first.links | {(a + count, b + count): link for (a, b), link in second.links.items()}
-    links[0, count] = Link(se2.between(poses[0], poses[count]), STEP_COVARIANCE)
-    return Survey(first.places + second.places, poses, links)
+    links = np.concatenate([first.links, second.links])
+    links["ends"][len(first.links) :] += count
+    graph = PoseGraph(poses, links)
+    graph.join(0, count, Link(se2.between(poses[0], poses[count]), STEP_COVARIANCE))
+    return Survey(first.places + second.places, poses, graph.links)
 
 
 def localized(survey, world, pose, sensor):

@@ -9,7 +9,7 @@ import numpy as np
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.link import Link
 from gmc_ros.places.doubts import Doubts, clashes
-from gmc_ros.places.graph import PoseGraph
+from gmc_ros.places.graph import NO_LINKS, PoseGraph
 from gmc_ros.places.layout import PATCH_PLACES, WITNESSES, Layout, News
 from gmc_ros.places.loop_closer import LoopCloser
 from gmc_ros.places.place import Glimpse, Place
@@ -33,7 +33,7 @@ State = Literal["tracking", "doubting", "hinted", "lost"]
 class Atlas:
     def __init__(self, saved: Survey | None = None, grows: bool = True) -> None:
         """In a saved map the robot begins lost. Unless it `grows`, the map stays as it is."""
-        saved = saved or Survey([], np.zeros((0, 3)), {})
+        saved = saved or Survey([], np.zeros((0, 3)), NO_LINKS)
         self.grows, self._saved = grows, len(saved.places)
         self.is_unbroken = not self._saved  # the tracker has followed the robot from the map's origin
         self._graph = PoseGraph(saved.poses, saved.links, 1 if grows else self._saved)
@@ -72,7 +72,7 @@ class Atlas:
 
     def survey(self) -> Survey:
         """A copy, without the places that are not joined to the map."""
-        links = {pair: link for pair, link in self._graph.links.items() if pair[1] < self.size}
+        links = self._graph.links[self._graph.links["ends"][:, 1] < self.size]
         places = [Place(one.glimpses.copy(), one.revisit) for one in self._layout.places[: self.size]]
         return Survey(places, self._graph.poses[: self.size].copy(), links)
 

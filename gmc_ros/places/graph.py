@@ -12,12 +12,15 @@ LEAST_COVARIANCE = np.diag([5e-4, 5e-4, 1e-4]) ** 2
 OUTLIER = 25.0  # squared standard deviations at which a link counts half
 MAX_STEPS, SETTLED = 12, 0.02  # Gauss-Newton steps, and the metres by which the last may still move a pose
 REACH = 3.0  # metres at which an error in heading is counted
+# In one array, as a large building has ten thousand. Each leads from the earlier pose to the later.
+LINKS = np.dtype([("ends", int, 2), ("motion", float, 3), ("covariance", float, (3, 3))])
+NO_LINKS = np.zeros(0, LINKS)
 
 
 class PoseGraph:
-    def __init__(self, poses: np.ndarray, links: dict[tuple[int, int], Link], fixed: int = 1) -> None:
-        """Links lead from the earlier pose to the later. The first `fixed` poses never move."""
-        self.poses, self.links, self.fixed = poses.copy(), dict(links), fixed
+    def __init__(self, poses: np.ndarray, links: np.ndarray = NO_LINKS, fixed: int = 1) -> None:
+        """The first `fixed` poses never move."""
+        self.poses, self.links, self.fixed = poses.copy(), links.copy(), fixed
         # Joint draws of what the poses may be off by: any two give their relative uncertainty at once.
         self._errors = np.zeros((len(poses), SAMPLES, 3))
         self._rng = np.random.default_rng(0)
@@ -38,13 +41,18 @@ class PoseGraph:
     def join(self, start: int, end: int, link: Link) -> None:
         if start > end:
             start, end, link = end, start, link.reversed()
-        if known := self.links.get((start, end)):
-            link = known.fused(link)
-        self.links[start, end] = Link(link.motion, link.covariance + LEAST_COVARIANCE)
+        starts, ends = self.links["ends"].T
+        if len(known := np.flatnonzero((starts == start) & (ends == end))):
+            row = known[0]
+            link = Link(self.links["motion"][row], self.links["covariance"][row]).fused(link)
+        else:
+            row, self.links = -1, np.concatenate([self.links, np.zeros(1, LINKS)])
+        self.links[row] = (start, end), link.motion, link.covariance + LEAST_COVARIANCE
 
     def cut(self, first: int, link: Link) -> None:
         """Leaves only this link between the poses before `first` and the rest."""
-        self.links = {(a, b): old for (a, b), old in self.links.items() if not a < first <= b}
+        starts, ends = self.links["ends"].T
+        self.links = self.links[(starts >= first) | (ends < first)]
         self.join(first - 1, first, link)
 
     def move(self, first: int, pose: np.ndarray) -> None:
@@ -53,20 +61,19 @@ class PoseGraph:
 
     def merge(self, gone: int, heir: int) -> None:
         """Removes a pose. What was linked through it is linked to its heir instead."""
-        touching = [pair for pair in self.links if gone in pair]
-        outward = {
-            sum(pair) - gone: self.links.pop(pair) if pair[0] == gone else self.links.pop(pair).reversed()
-            for pair in touching
-        }
-        inward = outward.pop(heir).reversed()
+        touching, outward = self._touching(gone), {}
+        for (start, end), motion, covariance in self.links[touching]:
+            link = Link(motion, covariance)
+            outward[start + end - gone] = link if start == gone else link.reversed()
+        self.links, inward = self.links[~touching], outward.pop(heir).reversed()
         for other, link in outward.items():
             if max(heir, other) >= self.fixed:
                 self.join(heir, other, inward.then(link))
-        self.links = {(a - (a > gone), b - (b > gone)): link for (a, b), link in self.links.items()}
+        self.links["ends"] -= self.links["ends"] > gone
         self.poses, self._errors = np.delete(self.poses, gone, 0), np.delete(self._errors, gone, 0)
 
     def neighbours(self, index: int) -> np.ndarray:
-        return np.array([sum(pair) - index for pair in self.links if index in pair])
+        return self.links["ends"][self._touching(index)].sum(axis=1) - index
 
     def between(self, start: int, end: int) -> Link:
         errors = self._relative_errors(np.array([start]), end)[0]
@@ -79,11 +86,10 @@ class PoseGraph:
         return np.sqrt(np.mean(self._relative_errors(starts, end) ** 2 @ [1, 1, REACH**2], axis=1))
 
     def optimise(self) -> None:
-        free = {pair: link for pair, link in self.links.items() if pair[1] >= self.fixed}
-        if not free:
+        if not len(free := self.links[self.links["ends"][:, 1] >= self.fixed]):
             return
-        ends, motions = np.array(list(free)), np.array([link.motion for link in free.values()])
-        whiten = np.linalg.inv(np.linalg.cholesky(np.array([link.covariance for link in free.values()])))
+        ends, motions = free["ends"], free["motion"]
+        whiten = np.linalg.inv(np.linalg.cholesky(free["covariance"]))
         columns = np.repeat(3 * ends[:, None, :, None] + np.arange(3), 3, axis=1).ravel()
         for step in range(MAX_STEPS):
             start, end = self.poses[ends[:, 0]], self.poses[ends[:, 1]]
@@ -103,6 +109,10 @@ class PoseGraph:
                 break
         drawn = solver.solve(rows.T @ self._rng.standard_normal((errors.size, SAMPLES)))
         self._errors[self.fixed :] = drawn.reshape(-1, 3, SAMPLES).swapaxes(1, 2)
+
+    def _touching(self, index: int) -> np.ndarray:
+        starts, ends = self.links["ends"].T
+        return (starts == index) | (ends == index)
 
     def _relative_errors(self, starts: np.ndarray, end: int) -> np.ndarray:
         levers = se2.lever_jacobian(self.poses[end] - self.poses[starts])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmc_ros.geometry import se2
-from gmc_ros.geometry.link import Link
 from gmc_ros.mapping.grid import Grid
 from gmc_ros.places.place import Place
 
@@ -14,7 +13,7 @@ from gmc_ros.places.place import Place
 class Survey:
     places: list[Place]
     poses: np.ndarray
-    links: dict[tuple[int, int], Link]
+    links: np.ndarray  # of graph.LINKS
 
     def renumbered(self) -> list[Place]:
         """Its places, with all their keyframes counted as before those of a new run."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from gmc_ros.errors import GmcError
-from gmc_ros.geometry.link import Link
+from gmc_ros.places.graph import LINKS
 from gmc_ros.places.place import Glimpse, Place
 from gmc_ros.places.survey import Survey
 from gmc_ros.storage.tensors import Format, flatten, keyframe_from
@@ -23,9 +23,9 @@ def write_survey(folder: Path, survey: Survey, sensor: str) -> None:
     ]
     tensors = {
         "poses": survey.poses,
-        "link_ends": np.array(list(survey.links), int).reshape(-1, 2),
-        "link_motions": np.array([link.motion for link in survey.links.values()]),
-        "link_covariances": np.array([link.covariance for link in survey.links.values()]),
+        "link_ends": survey.links["ends"],
+        "link_motions": survey.links["motion"],
+        "link_covariances": survey.links["covariance"],
         "owners": np.array([(index, is_revisit, one.number) for index, is_revisit, one in glimpses]),
         "offsets": np.array([glimpse.offset for *_, glimpse in glimpses]),
     }
@@ -51,7 +51,8 @@ def load_survey(path: Path, sensor: str) -> Survey:
         for row, (index, is_revisit, number) in enumerate(tensors["owners"].tolist()):
             glimpse = Glimpse(number, tensors["offsets"][row], keyframe_from(tensors, f"{row}."))
             (places[index].revisit if is_revisit else places[index].glimpses).append(glimpse)
-        ends, links = tensors["link_ends"], map(Link, tensors["link_motions"], tensors["link_covariances"])
+        ends = tensors["link_ends"]
+        links = list(zip(ends, tensors["link_motions"], tensors["link_covariances"], strict=True))
         if not (places and all(place.glimpses for place in places) and ends.max(initial=0) < len(places)):
             raise ValueError
-        return Survey(places, tensors["poses"], dict(zip(map(tuple, ends.tolist()), links, strict=True)))
+        return Survey(places, tensors["poses"], np.array(links, LINKS))
