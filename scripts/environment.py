@@ -74,12 +74,19 @@ def unpack_private_ros(python: Path, folder: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder, [name for name in archive.namelist() if name.startswith(ROS_IN_WHEEL)])
     wheel.unlink()
+    precompile(python, folder)
+
+
+def precompile(python: Path, *folders: Path) -> None:
+    """As pip does with a wheel: where Python may not write its cache, every node would start slowly."""
+    run(python, "-W", "ignore", "-m", "compileall", "-q", "-j", "0", *folders)
 
 
 def install_package(prefix: Path, extra: list[str]) -> None:
     """Installs the checkout in place, and links it where ROS looks for a package."""
     package = f"{CHECKOUT}[sim,test,dev]"
     run(prefix / "bin/python", "-m", "pip", "install", "--quiet", "--editable", package, *extra)
+    precompile(prefix / "bin/python", CHECKOUT / "gmc_ros", CHECKOUT / "sim_bridge")
     links = {
         "share/ament_index/resource_index/packages/gmc_ros": "resource/gmc_ros",
         "share/gmc_ros/package.xml": "package.xml",

@@ -14,11 +14,11 @@ from gmc_ros.errors import GmcError
 from gmc_ros.geometry import se2
 from gmc_ros.nodes.base import BaseNode, QuickExecutor, latched
 from gmc_ros.nodes.conversions import Progress
+from gmc_ros.settings import Topics
 from gmc_ros.storage.files import staged
 from gmc_ros.storage.maps import read_trajectory, write_trajectory
 from gmc_ros.storage.messages import Message, planar_pose, stamp_of
-from sim_bridge.scoring import median_error
-from sim_bridge.topics import SIM, TRUTH
+from sim_bridge.scoring import TRUTH, median_error
 
 
 class Score(BaseNode):
@@ -30,7 +30,7 @@ class Score(BaseNode):
         self._odometry: list[np.ndarray] = []
         self._progress = Progress("idle")
         self.create_subscription(PoseStamped, TRUTH, self._on_truth, 1000)
-        self.create_subscription(Odometry, SIM.topics.odometry, self._on_odometry, 1000)
+        self.create_subscription(Odometry, Topics().odometry, self._on_odometry, 1000)
         self.create_subscription(DiagnosticArray, "round_trip/progress", self._on_progress, latched(100))
         self.create_subscription(String, "results", self._on_results, latched())
 

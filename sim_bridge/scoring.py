@@ -4,6 +4,8 @@ import numpy as np
 
 from gmc_ros.geometry import se2
 
+TRUTH = "ground_truth"  # the topic
+
 
 def median_error(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """The paper's metric: median metres and degrees along a path, with the starts made to coincide."""

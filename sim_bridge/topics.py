@@ -12,11 +12,11 @@ from gmc_ros.settings import Sensor
 from gmc_ros.storage.messages import Message, camera_info_topic
 from sim_bridge.bodies import BODIES, Body
 from sim_bridge.robot import LASER_ANGLES, LASER_HEIGHT, LASER_RANGE, Robot
+from sim_bridge.scoring import TRUTH
 
 TYPES = get_typestore(Stores.ROS2_HUMBLE)
 SIM = BODIES["sim"]
 LASER_FRAME = "laser"
-TRUTH = "ground_truth"
 
 Published = tuple[str, Message]  # a topic within the robot's namespace, and its message
 
