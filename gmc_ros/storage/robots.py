@@ -22,10 +22,11 @@ class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         """A second `driving:` would silently undo the limits in the first."""
         node = super().compose_mapping_node(anchor)
-        firsts: dict[str, yaml.Node] = {}
+        seen = set[str]()
         for key, _ in node.value:
-            if firsts.setdefault(str(key.value), key) is not key:
+            if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(None, None, f"'{key.value}' is given twice", key.start_mark)
+            seen.add(str(key.value))
         return node
 
 
