@@ -16,7 +16,7 @@ from gmc_ros.localization.head import motion_features
 from gmc_ros.mapping.grid import Occupancy
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.record import Record
-from gmc_ros.settings import Driving
+from gmc_ros.settings import Driving, Sensor
 from gmc_ros.storage.files import staged
 from gmc_ros.storage.formats import decode_trip, encode_trip
 from sim_bridge.corruptions import CameraFaults
@@ -169,8 +169,8 @@ def split_scenes(folder: Path) -> tuple[list[Path], list[Path]]:
     return [scene for scene in scenes if scene not in test], test
 
 
-def drive_with_truth(robot: Robot, count: int) -> tuple[list[Walk], np.ndarray]:
-    """Round trips with the RGB camera, and their logbook. A robot that gets stuck stops."""
+def drive_with_truth(robot: Robot, count: int, sensor: Sensor = "rgb") -> tuple[list[Walk], np.ndarray]:
+    """Round trips, and their logbook. A robot that gets stuck stops."""
     truth: list[np.ndarray] = []
     trips, pipeline, logbook = RoundTrips(count, Driving()), Pipeline(), np.zeros((count, 3))
 
@@ -190,7 +190,7 @@ def drive_with_truth(robot: Robot, count: int) -> tuple[list[Walk], np.ndarray]:
 
     walks: list[Walk] = []
     with suppress(GmcError):
-        walks.extend(map(with_truth, drive_trips(robot, pipeline, trips, "rgb", note)))
+        walks.extend(map(with_truth, drive_trips(robot, pipeline, trips, sensor, note)))
     return walks or [with_truth(pipeline.record)], logbook
 
 

@@ -33,12 +33,24 @@ DOMAIN = 40 + 2 * (os.getppid() % 20) + WORKER
 # Tests publish velocities, so they never join the user's domain or leave this machine.
 os.environ["ROS_DOMAIN_ID"] = str(DOMAIN)
 keep_on_loopback()
-LONGEST = ("test_adaptation", "test_vision", "test_distros", "test_commands", "test_graph", "test_tracking")
+# Files that share a slow drive keep to one worker, which then renders it once.
+SHARING = {
+    "trips": ("test_adaptation", "test_vision", "test_tracking"),
+    "recording": ("test_commands", "test_bag_faults", "test_installed", "test_report"),
+}
+LONGEST = (*SHARING, "test_graph", "test_distros", "test_live_inputs")
 
 
+def group_of(item):
+    return next((group for group, files in SHARING.items() if item.path.stem in files), item.path.stem)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The long files go first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.stem not in LONGEST)
+    """The long groups go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: (*LONGEST, group_of(item)).index(group_of(item)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 @pytest.fixture(scope="session")

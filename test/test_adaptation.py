@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from experiments.datasets import Wheels
+from experiments.datasets import Wheels, drive_with_truth
 from experiments.tables import OTHER_ROBOT
 from gmc_ros import api
 from gmc_ros.adaptation.estimate import best_change
@@ -16,29 +16,48 @@ from gmc_ros.adaptation.methods import method_named
 from gmc_ros.adaptation.paper import Recipe, adapt_as_paper
 from gmc_ros.adaptation.stretch import SOLVED, Cost
 from gmc_ros.localization.calibration import Calibration
-from gmc_ros.pipeline import Pipeline
+from gmc_ros.pipeline import with_tracks
+from gmc_ros.record import Keyframe
 from gmc_ros.storage.formats import Identity, Learned, decode_learned, encode_learned
-from sim_bridge.corruptions import CameraFaults
 from sim_bridge.noise import Bias
-from sim_bridge.robot import Robot, open_world
+from sim_bridge.robot import LOCOBOT_CAMERA, Robot, open_world
 from sim_bridge.walks import mean_error, walk
 
 
 @pytest.fixture(scope="module")
-def records(house, drive):
-    return drive(Robot(house), "depth", trips=3)
+def depth_trips(house):
+    return drive_with_truth(Robot(house), 6, "depth")[0]
+
+
+@pytest.fixture(scope="module")
+def records(depth_trips):
+    return [trip.record for trip in depth_trips[:3]]
+
+
+@pytest.fixture(scope="module")
+def unseen_walks():
+    worlds, rng = list(map(open_world, ["230", "231", "232"])), np.random.default_rng(0)
+    return [walk(Robot(world, seed), rng) for seed, world in enumerate(worlds * 10)]
+
+
+def read_by(wheels, trips):
+    rng = np.random.default_rng(0)
+    return [wheels.read(trip, rng).record for trip in trips]
+
+
+def straying(forward=0.0, veer=0.0, severity=1.0):
+    return Wheels(severity, (forward, 0, 0, 0, 0, 0, veer, 0, 0))
 
 
 @pytest.mark.parametrize("wheels", [Wheels(), OTHER_ROBOT], ids=["locobot", "other robot"])
-def test_trips_with_rgb_cut_the_error_in_unseen_houses_to_a_fifth(trips, wheels):
-    rng, unseen = np.random.default_rng(0), list(map(open_world, ["230", "231", "232"]))
-    calibration = adapt([wheels.read(trip, rng).record for trip in trips]).calibration
-    walks = [wheels.read(walk(Robot(world, seed), rng), rng) for seed, world in enumerate(unseen * 10)]
+def test_trips_with_rgb_cut_the_error_in_unseen_houses_to_a_fifth(trips, unseen_walks, wheels):
+    calibration, rng = adapt(read_by(wheels, trips)).calibration, np.random.default_rng(0)
+    walks = [wheels.read(one, rng) for one in unseen_walks]
     assert np.all(mean_error(walks, calibration) < mean_error(walks, Calibration()) / 5)
 
 
-def test_perfect_odometry_is_left_alone(house, drive):
-    adaptation = adapt(drive(Robot(house, severity=0), "depth", trips=3))
+def test_perfect_odometry_is_left_alone(depth_trips):
+    adaptation = adapt(read_by(Wheels(severity=0), depth_trips[:3]))
     assert not adaptation.adopted
     assert not adaptation.calibration.parameters.any()
 
@@ -82,15 +101,20 @@ def test_late_stamps_are_found(records):
 
 
 @pytest.mark.parametrize("degrees", [(1.5, -2), (-1.5, 2)])
-def test_a_camera_that_is_not_mounted_as_tf_says_is_found(house, drive, degrees):
+def test_a_camera_that_is_not_mounted_as_tf_says_is_found(trips, degrees):
+    def misreported(record):
+        keyframes = [Keyframe(k.stamp, replace(k.observation, camera=said), k.jpeg) for k in record.keyframes]
+        return with_tracks(replace(record, keyframes=keyframes))
+
     tilt, yaw = np.radians(degrees)
-    calibration = adapt(drive(Robot(house, faults=CameraFaults(tilt=tilt, yaw=yaw)), "rgb", 3)).calibration
+    said = LOCOBOT_CAMERA.turned(-yaw).tilted(-tilt)
+    calibration = adapt([misreported(trip.record) for trip in trips[:3]]).calibration
     assert np.degrees(calibration.tilt) == pytest.approx(degrees[0], abs=0.15)
     assert np.degrees(calibration.yaw) == pytest.approx(degrees[1], abs=0.5)
 
 
-def test_after_a_change_of_load_only_the_newer_trips_count(house, drive, records):
-    loaded = drive(Robot(house, 1, bias=Bias(forward=0.04, veer=0.02)), "depth", trips=2)
+def test_after_a_change_of_load_only_the_newer_trips_count(depth_trips, records):
+    loaded = read_by(straying(forward=0.04, veer=0.02), depth_trips[3:5])
     both = adapt([*records, *loaded]).calibration
     assert both.head.weight[::2, 0].tolist() == pytest.approx([-0.044, -0.019], abs=0.005)
 
@@ -108,10 +132,10 @@ def test_a_stretch_never_spans_a_fault(records):
     assert [len(one.keyframes) for one in stretches] == [50, len(records[0].keyframes) - 50]
 
 
-def test_the_papers_method_learns_through_the_same_validation(house, drive):
+def test_the_papers_method_learns_through_the_same_validation(house, depth_trips):
     # Six trips teach it the heading but hardly the slide in turns, so this robot also veers.
     robot = partial(Robot, house, severity=3, bias=Bias(veer=0.025))
-    trips = drive(robot(), "depth", trips=6, pipeline=Pipeline())
+    trips = read_by(straying(veer=0.025, severity=3), depth_trips)
     start = method_named("paper").untrained()
     adaptation = adapt_as_paper(trips, start, recipe=Recipe(max_rounds=7, learning_rate=3e-4))
     learned = Learned(Identity("base_link", "depth"), adaptation, 0.0)
