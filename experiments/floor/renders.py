@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,11 @@ from gmc_ros.geometry.camera import Camera, camera_mount
 from gmc_ros.perception.vision import HEIGHT, WIDTH, shrink
 from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.houses import make_house
+from sim_bridge.robot import LASER_HEIGHT
 
 FIRST_HOUSE, FIRST_HOME = 1_000_000, 2_000_000  # lower seeds are left for tuning and testing
 HOUSES, HOMES = (1000, 24), (240, 40)  # how many, and the views of each
+CLOSE = 0.45  # metres
 
 
 def render_houses(cache: Path, textures: Path) -> np.ndarray:
@@ -55,6 +58,23 @@ def random_view(
     world: EmbeddedWorld, rng: np.random.Generator, low_share: float, extra_tilt: float = 0.0
 ) -> np.ndarray:
     pose = world.plan.random_pose(rng, clearance=rng.uniform(0.2, 0.6))
+    return _view_from(pose, world, rng, low_share, extra_tilt)
+
+
+def close_up(world: EmbeddedWorld, rng: np.random.Generator) -> np.ndarray:
+    """Of a wall or furniture, as a robot that turns beside it sees it: with little floor or none."""
+    poses = (world.plan.random_pose(rng, clearance=0.2) for _ in count())
+    pose = next(pose for pose in poses if world.scan(pose, LASER_HEIGHT, np.zeros(1))[0] < CLOSE)
+    return _view_from(pose, world, rng, low_share=1)
+
+
+def _view_from(
+    pose: np.ndarray,
+    world: EmbeddedWorld,
+    rng: np.random.Generator,
+    low_share: float,
+    extra_tilt: float = 0.0,
+) -> np.ndarray:
     width, height = [(320, 180), (288, 216), (240, 240)][rng.integers(3)]
     above_floor = rng.uniform(0.1, 0.7) if rng.random() < low_share else rng.uniform(0.7, 1.5)
     tilt = np.radians(rng.uniform(-2, 18) + 14 * min(above_floor, 1)) + extra_tilt

@@ -1,9 +1,11 @@
 """Makes the clean data that ships for adaptation: python -m experiments.vision.references"""
 
+from functools import partial
+
 import numpy as np
 import torch
 
-from experiments.floor.renders import FIRST_HOUSE, random_view
+from experiments.floor.renders import FIRST_HOUSE, close_up, random_view
 from experiments.vision.map_quality import true_poses
 from gmc_ros.adaptation.moda.maps import RUN, ego_maps, global_maps, projection
 from gmc_ros.adaptation.moda.style import CLEAN_MAPS
@@ -19,7 +21,7 @@ from sim_bridge.robot import LOCOBOT_CAMERA, Robot, open_world
 from sim_bridge.walks import walk
 
 HOUSES, STEPS = 10, 50
-REHEARSED_HOUSES, REHEARSED_VIEWS = 125, 4
+REHEARSED_HOUSES = 125
 
 
 def draw_clean_maps() -> None:
@@ -47,9 +49,9 @@ def render_rehearsal() -> None:
     """From houses with drawn textures only, as one tall JPEG."""
     rng = np.random.default_rng(0)
     worlds = (EmbeddedWorld(make_house(FIRST_HOUSE + index, crowding=2)) for index in range(REHEARSED_HOUSES))
-    views = np.array(
-        [random_view(world, rng, low_share=1) for world in worlds for _ in range(REHEARSED_VIEWS)]
-    )
+    # Without close-ups, it learns that the bottom of any grainy picture is floor.
+    kinds = [*[partial(random_view, low_share=1)] * 3, close_up]
+    views = np.array([render(world, rng) for world in worlds for render in kinds])
     jpeg = np.frombuffer(compress(np.vstack(list(views[..., :3]))), np.uint8)
     np.savez_compressed(RENDERINGS, jpeg=jpeg, floors=views[..., 3])
 
