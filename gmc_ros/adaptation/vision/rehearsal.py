@@ -15,6 +15,8 @@ Draw = Callable[[np.random.Generator], tuple[np.ndarray, ...]]  # a picture, its
 RENDERINGS = Path(__file__).with_name("renderings.npz")
 PATCH = 32
 NOISY = 0.045  # grain over brightness
+# A close-up is wrong all over at first, and at full weight would drown what the edges teach.
+LITTLE_FLOOR, CLOSE_UP_WEIGHT = 0.03, 0.2
 
 
 class Rehearsal:
@@ -45,7 +47,8 @@ class Rehearsal:
         # Some cameras' noise grows with the light, and some cameras' does not.
         noisy = level * (relative + grain * relative ** rng.random())
         floor = self._floors[index] / np.float32(255)
-        return noisy.clip(0, 255).astype(np.uint8), floor, np.ones_like(floor)
+        weight = 1 if floor.mean() > LITTLE_FLOOR else CLOSE_UP_WEIGHT
+        return noisy.clip(0, 255).astype(np.uint8), floor, np.full_like(floor, weight)
 
 
 def _grain(image: np.ndarray) -> np.ndarray:
