@@ -25,7 +25,7 @@ from gmc_ros.perception.range_fan import RangeFan
 from gmc_ros.perception.sensing import color_keyframe, compress, decompress, perceived_again
 from gmc_ros.perception.vision import Vision, shipped_vision, shrink
 from gmc_ros.pipeline import Pipeline, draw_map
-from gmc_ros.record import Keyframe
+from gmc_ros.record import Keyframe, Record
 from sim_bridge.corruptions import CORRUPTIONS, Corruption
 from sim_bridge.embedded import EmbeddedWorld
 from sim_bridge.furniture import box
@@ -142,6 +142,13 @@ def test_speckle_is_learned_away_with_no_labels(house, trips, calibration, monke
     truth = np.array([true_view(house, pose, LOCOBOT_CAMERA).far for pose in true_poses(trips[2])[::3]])
     before, after = (misses(speckled(unseen), vision) for vision in (None, sight.vision))
     assert sight.adopted and after < 0.8 * before
+
+    rng = np.random.default_rng(0)
+    poses = [house.plan.random_pose(rng, 0.25) for _ in range(300)]
+    walls = [house.color(p, LOCOBOT_CAMERA) for p in poses if house.scan(p, 0.3, np.zeros(1))[0] < 0.5]
+    close_ups = speckled(Record(keyframes=[color_keyframe(0, wall, LOCOBOT_CAMERA) for wall in walls]))
+    views = [k.observation.view() for k in perceived_again(close_ups, sight.vision).keyframes]
+    assert len(views) > 10 and np.mean([view.far[:, 0] > 1 for view in views]) < 0.1
 
 
 def test_clean_pictures_leave_vision_alone_and_a_worse_network_is_refused_or_replaced(trips, calibration):
