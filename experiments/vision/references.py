@@ -1,7 +1,5 @@
 """Makes the clean data that ships for adaptation: python -m experiments.vision.references"""
 
-from functools import partial
-
 import numpy as np
 import torch
 
@@ -50,8 +48,12 @@ def render_rehearsal() -> None:
     rng = np.random.default_rng(0)
     worlds = (EmbeddedWorld(make_house(FIRST_HOUSE + index, crowding=2)) for index in range(REHEARSED_HOUSES))
     # Without close-ups, it learns that the bottom of any grainy picture is floor.
-    kinds = [*[partial(random_view, low_share=1)] * 3, close_up]
-    views = np.array([render(world, rng) for world in worlds for render in kinds])
+    views = np.concatenate(
+        [
+            [*(random_view(world, rng, low_share=1) for _ in range(3)), close_up(world, rng)]
+            for world in worlds
+        ]
+    )
     jpeg = np.frombuffer(compress(np.vstack(list(views[..., :3]))), np.uint8)
     np.savez_compressed(RENDERINGS, jpeg=jpeg, floors=views[..., 3])
 
