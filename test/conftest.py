@@ -1,7 +1,9 @@
 import os
 import sys
 from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.cli.main import main
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.localization.head import LocalizationHead
+from gmc_ros.perception.vision import HEIGHT, WIDTH, shipped_vision
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.settings import Driving
 from sim_bridge import habitat, topics
@@ -38,7 +41,8 @@ SHARING = {
     "trips": ("test_adaptation", "test_vision", "test_tracking"),
     "recording": ("test_commands", "test_bag_faults", "test_installed", "test_report"),
 }
-LONGEST = (*SHARING, "test_graph", "test_distros", "test_live_inputs")
+# Those that mostly wait run last, beside those whose many processes can fill both cores.
+LAST = ("test_graph", "test_stopping", "test_live_inputs", "test_off_board", "test_distros")
 
 
 def group_of(item):
@@ -47,8 +51,8 @@ def group_of(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The long groups go first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: (*LONGEST, group_of(item)).index(group_of(item)))
+    ranks = dict(zip(SHARING, (-2, -1), strict=True)) | {name: rank for rank, name in enumerate(LAST, 1)}
+    items.sort(key=lambda item: ranks.get(group_of(item), 0))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
@@ -131,7 +135,21 @@ def gmc(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def recording(house, drive):
+def remembered_floors():
+    """The same bag is mapped in many ways, and the shipped network need read each picture only once."""
+    session = shipped_vision()._session
+    run = session.run
+
+    @lru_cache(2000)
+    def read(pixels):
+        return run(None, {"images": np.frombuffer(pixels, np.uint8).reshape(1, HEIGHT, WIDTH, 3)})
+
+    with patch.object(session, "run", lambda outputs, inputs: read(inputs["images"].tobytes())):
+        yield
+
+
+@pytest.fixture(scope="session")
+def recording(house, drive, remembered_floors):
     """The messages of three round trips with a camera, and the true poses."""
     robot, truth = Robot(house, severity=2), []
     published = [(robot.time, *topics.mounts(robot))]
