@@ -16,6 +16,7 @@ from gmc_ros.nodes.base import latched
 from gmc_ros.nodes.hazards import is_present
 from gmc_ros.nodes.mapper import Mapper
 from gmc_ros.nodes.round_trip import RoundTrip
+from gmc_ros.nodes.wheels import Wheels
 from gmc_ros.settings import Hazard
 from gmc_ros.storage.messages import planar_pose
 
@@ -164,20 +165,28 @@ def test_it_waits_for_a_mapper_whose_pose_falls_behind(robot, monkeypatch):
     assert_stopped(robot, "fallen behind")
 
 
-def test_the_watchdog_stops_the_robot_while_the_control_loop_is_stuck_and_then_raises(robot, monkeypatch):
+@pytest.mark.parametrize("within", ["deciding", "sending"])
+def test_the_watchdog_stops_the_robot_while_the_control_loop_is_stuck_and_then_raises(
+    robot, monkeypatch, within
+):
     robot, heard = robot(), []
     base, executor = rclpy.create_node("base"), SingleThreadedExecutor()
     base.create_subscription(TwistStamped, "cmd_vel", heard.append, 1)
     executor.add_node(base)
     drive(robot)
 
-    def stuck(trips, now):
+    def stuck(*arguments):
         end = time.monotonic() + 3
         while time.monotonic() < end and not (heard and not is_moving(heard[-1])):
             executor.spin_once(timeout_sec=0.05)
         raise ZeroDivisionError
 
-    monkeypatch.setattr(RoundTrips, "command", stuck)
+    def send(wheels, velocity, as_usual=Wheels._send):
+        (stuck if any(velocity) else as_usual)(wheels, velocity)
+
+    monkeypatch.setattr(
+        *((RoundTrips, "command", stuck) if within == "deciding" else (Wheels, "_send", send))
+    )
     with pytest.raises(ZeroDivisionError):
         robot.run(1)
     base.destroy_node()

@@ -79,17 +79,31 @@ class Wheels:
             self._watch()
             time.sleep(WATCH_PERIOD)
 
+    def _is_overdue(self) -> bool:
+        return self.is_moving and time.monotonic() > self._expiry
+
     def _watch(self) -> None:
-        with self._lock:
-            if self.is_moving and time.monotonic() > self._expiry:
+        while not self._lock.acquire(timeout=WATCH_PERIOD):
+            # The control loop is stuck within a command. That may yet go out, so `is_moving` stands.
+            if self._is_overdue():
+                self._publish(STOP)
+        try:
+            if self._is_overdue():
                 self._stops_owed = STOP_REPEATS
             if self._stops_owed:
                 self._stops_owed -= 1
                 self._send(STOP)
+        finally:
+            self._lock.release()
 
     def _send(self, velocity: Velocity) -> None:
+        self.is_moving |= velocity != STOP
+        self._publish(velocity)
+        self.is_moving = velocity != STOP
+
+    def _publish(self, velocity: Velocity) -> None:
         assert self._publisher is not None
-        twist, self.is_moving = Twist(), velocity != STOP
+        twist = Twist()
         twist.linear.x, twist.angular.z = velocity
         self._unechoed.append(velocity)
         if self._publisher.msg_type is Twist:
