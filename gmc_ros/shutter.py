@@ -14,6 +14,7 @@ KEYFRAME_DISTANCE = 0.15
 KEYFRAME_ANGLE = np.radians(7)
 REFRESH_PERIOD = 1.0  # seconds between looks while at rest, to notice what moves
 GLANCE_PERIOD, GLANCE_ADVANCE = 0.045, 0.0015  # seconds and metres between a watchful shutter's looks
+MAX_GLANCE_PERIOD = 0.14
 MAX_WAITING_FRAMES = 60
 MAX_FORESIGHT = 0.1  # seconds
 
@@ -26,6 +27,7 @@ class Shutter:
     def __init__(self, record: Record) -> None:
         self._record = record
         self.is_watchful = False  # also looks between keyframes, for what steps into the way
+        self._glance_period = GLANCE_PERIOD
         self.seen_stamp = self.drawn_stamp = -np.inf  # of the last frame that was shown, and that was mapped
         self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING_FRAMES)
 
@@ -39,6 +41,10 @@ class Shutter:
         if is_next and self._purpose(frame, time_offset) and (keyframe := frame.perceive()):
             frame = Frame(frame.stamp, lambda: keyframe)
         self._waiting.append(frame)
+
+    def pace(self, look_seconds: float) -> None:
+        """A slow or busy computer glances less often, as frames that queue show an obstacle late."""
+        self._glance_period = min(max(2 * look_seconds, GLANCE_PERIOD), MAX_GLANCE_PERIOD)
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -62,7 +68,7 @@ class Shutter:
             return "keyframe"
         if frame.stamp >= self.drawn_stamp + REFRESH_PERIOD:
             return "refresh"
-        if not self.is_watchful or frame.stamp < self.seen_stamp + GLANCE_PERIOD:
+        if not self.is_watchful or frame.stamp < self.seen_stamp + self._glance_period:
             return None
         return (
             "glance" if se2.between(self._foreseen(stamp - GLANCE_PERIOD), pose)[0] > GLANCE_ADVANCE else None

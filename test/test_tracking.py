@@ -141,6 +141,18 @@ def test_a_slide_that_odometry_reports_in_turns_is_no_slip(house):
     assert np.hypot(*robot.odometry[:2]) > 0.5 and not pipeline.record.faults
 
 
+@pytest.mark.parametrize(("look_seconds", "period"), [(0.01, 0.05), (0.04, 0.1), (5, 0.15)])
+def test_a_slow_computer_glances_less_often(look_seconds, period):
+    pipeline, seen = Pipeline(), set()
+    pipeline.shutter.is_watchful = True
+    pipeline.shutter.pace(look_seconds)
+    for stamp in np.arange(1, 1.9, 0.05):
+        pipeline.add_odometry(stamp, np.array([0.1 * stamp, 0, 0]))
+        pipeline.add_frame(Frame(stamp, partial(replace, NOTHING_SEEN, stamp=stamp)))
+        seen.add(pipeline.view_stamp)
+    assert np.diff(sorted(seen)) == pytest.approx(period) and len(seen) > 5
+
+
 def test_a_frame_is_perceived_once_and_while_it_waits_for_odometry():
     pipeline, perceived = Pipeline(), []
 

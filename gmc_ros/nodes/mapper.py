@@ -130,6 +130,7 @@ class Mapper(BaseNode):
         if not (pipeline.view and pipeline.seen and pipeline.view_stamp > self._local_stamp):
             return
         self._local_stamp = pipeline.view_stamp
+        pipeline.shutter.pace(feed.input.seconds)
         # On the odometry's clock, as the sensor's own stamps may be late.
         stamp = pipeline.view_stamp + pipeline.calibration.time_offset
         self._latency = self._now() + feed.timeline.shift - stamp

@@ -1,5 +1,6 @@
 """One sensor's messages, as frames that can be perceived."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -36,6 +37,7 @@ class SensorInput:
         self.sensor, self.topic = sensor, topic
         self.camera: Camera | None = None  # as last perceived
         self.fault: str | None = None  # why the last one was not
+        self.seconds = 0.0  # that perceiving the last frame took
         self._tree, self._base_frame, self._settings, self._drop = tree, base_frame, settings, drop
         self._mask = body_mask(settings.mask)
         self._camera_info: Message = None
@@ -67,7 +69,7 @@ class SensorInput:
     def _perceive(
         self, stamp: float, message: Message, mount: np.ndarray | None, vision: Vision | None
     ) -> Keyframe | None:
-        self.fault = None
+        self.fault, began = None, time.monotonic()
         try:
             # TF may have come while the frame waited.
             mount = self._required_mount(message) if mount is None else mount
@@ -82,6 +84,8 @@ class SensorInput:
             self.fault = str(error)
             self._drop(self.fault)
             return None
+        finally:
+            self.seconds = time.monotonic() - began
 
     def _required_mount(self, message: Message) -> np.ndarray:
         if (mount := self._find_mount(message)) is not None:
