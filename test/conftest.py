@@ -1,9 +1,7 @@
 import os
 import sys
 from copy import deepcopy
-from functools import lru_cache
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -17,7 +15,6 @@ from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.cli.main import main
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.localization.head import LocalizationHead
-from gmc_ros.perception.vision import HEIGHT, WIDTH, shipped_vision
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.settings import Driving
 from sim_bridge import habitat, topics
@@ -135,21 +132,7 @@ def gmc(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def remembered_floors():
-    """The same bag is mapped in many ways, and the shipped network need read each picture only once."""
-    session = shipped_vision()._session
-    run = session.run
-
-    @lru_cache(2000)
-    def read(pixels):
-        return run(None, {"images": np.frombuffer(pixels, np.uint8).reshape(1, HEIGHT, WIDTH, 3)})
-
-    with patch.object(session, "run", lambda outputs, inputs: read(inputs["images"].tobytes())):
-        yield
-
-
-@pytest.fixture(scope="session")
-def recording(house, drive, remembered_floors):
+def recording(house, drive):
     """The messages of three round trips with a camera, and the true poses."""
     robot, truth = Robot(house, severity=2), []
     published = [(robot.time, *topics.mounts(robot))]
