@@ -97,6 +97,7 @@ class Wheels:
             self._lock.release()
 
     def _send(self, velocity: Velocity) -> None:
+        # Should publishing stall, a start counts already, and a stop not yet.
         self.is_moving |= velocity != STOP
         self._publish(velocity)
         self.is_moving = velocity != STOP
