@@ -4,12 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import trimesh
 
 from sim_bridge.textures import Textures
 
-CUBE = np.asarray(trimesh.creation.box(bounds=[[0, 0, 0], [1, 1, 1]]).triangles)
-CYLINDER = np.asarray(trimesh.creation.cylinder(0.5, 1, sections=12).triangles) + 0.5
+# Written out, as importing trimesh would hold up the first map. A corner's digit has the bits x, y and z.
+_CUBE_FACES = ("130", "410", "032", "240", "173", "514", "571", "372", "642", "276", "654", "756")
+CUBE = np.array(list(np.ndindex(2, 2, 2)), float)[[list(map(int, face)) for face in _CUBE_FACES]]
+_RIM = [(0.5 + np.cos(angle) / 2, 0.5 + np.sin(angle) / 2) for angle in np.linspace(0, 2 * np.pi, 13)[:-1]]
+CYLINDER = np.array(
+    [
+        triangle
+        for a, b in zip(_RIM, _RIM[1:] + _RIM[:1], strict=True)
+        for triangle in (
+            [(*a, 0), (0.5, 0.5, 0), (*b, 0)],
+            [(*a, 0), (*b, 0), (*a, 1)],
+            [(*a, 1), (*b, 0), (*b, 1)],
+            [(*a, 1), (*b, 1), (0.5, 0.5, 1)],
+        )
+    ]
+)
 
 Span = tuple[float, float]
 

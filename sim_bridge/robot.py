@@ -9,8 +9,6 @@ from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera, camera_mount
 from sim_bridge.corruptions import CameraFaults, Spoiler
 from sim_bridge.embedded import EmbeddedWorld
-from sim_bridge.glb import load_glb
-from sim_bridge.habitat import HabitatWorld
 from sim_bridge.houses import make_house
 from sim_bridge.noise import Actuation, Bias, WheelNoise
 from sim_bridge.world import World
@@ -27,13 +25,19 @@ LASER_RANGE = 12.0
 
 def open_world(scene: str) -> EmbeddedWorld:
     """`scene` is the seed of a generated house, or the path of a .glb file."""
-    return EmbeddedWorld(make_house(int(scene)) if scene.isdecimal() else load_glb(Path(scene).expanduser()))
+    if scene.isdecimal():
+        return EmbeddedWorld(make_house(int(scene)))
+    from sim_bridge.glb import load_glb  # trimesh would hold up the first map
+
+    return EmbeddedWorld(load_glb(Path(scene).expanduser()))
 
 
 def open_in(simulator: str, scene: str) -> World:
     if simulator == "embedded":
         return open_world(scene)
     if simulator == "habitat":
+        from sim_bridge.habitat import HabitatWorld  # it needs trimesh too
+
         return HabitatWorld(make_house(int(scene)) if scene.isdecimal() else Path(scene).expanduser())
     raise GmcError(f"simulator is '{simulator}': choose embedded or habitat")
 

@@ -1,5 +1,6 @@
 """Seeded textures for houses: drawn from nothing, or picked from a folder of photographs."""
 
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -59,9 +60,9 @@ class Textures:
 
     def _noise(self, columns: int, rows: int, strength: float) -> np.ndarray:
         """A smooth gain around one that tiles without a seam."""
-        coarse = np.tile(self._rng.standard_normal((rows, columns)), (3, 3))
-        fine = cv2.resize(coarse, (3 * SIZE, 3 * SIZE), interpolation=cv2.INTER_CUBIC)
-        return 1 + strength * fine[SIZE:-SIZE, SIZE:-SIZE]
+        return (
+            1 + strength * _enlarger(rows) @ self._rng.standard_normal((rows, columns)) @ _enlarger(columns).T
+        )
 
     def _blocks(self, columns: int, rows: int, variety: float, joint: float) -> np.ndarray:
         gains = 1 + variety * self._rng.standard_normal((rows, columns))
@@ -91,6 +92,13 @@ class Textures:
 
     def _stripes(self) -> np.ndarray:
         return _texture(self._color(0.4, 0.5), self._noise(16, 1, 0.1) * self._noise(64, 64, 0.02))
+
+
+@cache
+def _enlarger(cells: int) -> np.ndarray:
+    """The matrix of cubic interpolation from a ring of this many cells to SIZE."""
+    thrice = np.tile(np.eye(cells), (3, 1))
+    return cv2.resize(thrice, (cells, 3 * SIZE), interpolation=cv2.INTER_CUBIC)[SIZE:-SIZE]
 
 
 def _texture(color: np.ndarray, gain: np.ndarray) -> np.ndarray:
