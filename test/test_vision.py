@@ -129,8 +129,7 @@ def test_no_floor_is_freed_behind_a_wall_that_hides_part_of_the_view():
     assert free[free[:, 0] > 0.3, 1].min() > 0.15
 
 
-def test_speckle_is_learned_away_with_no_labels(house, trips, calibration, monkeypatch):
-    monkeypatch.setattr(teaching, "STEPS", 100)
+def test_speckle_is_learned_away_with_no_labels(house, trips, calibration):
     records = [speckled(trip.record) for trip in trips[:2]]
     sight = teaching.teach(records, calibration)
 

@@ -10,6 +10,7 @@ from gmc_ros.geometry.camera import Camera
 from gmc_ros.perception.floor_edge import SURE, FloorEdge
 from gmc_ros.perception.vision import Vision, shipped_vision, shrink
 from gmc_ros.record import Keyframe, Record
+from gmc_ros.threads import side_by_side
 
 KEPT_WIDTH = 320
 
@@ -52,7 +53,7 @@ def perceived_again(record: Record, vision: Vision | None) -> Record:
         floor = floor_probability(decompress(keyframe.jpeg), vision)
         return replace(keyframe, observation=FloorEdge.from_probability(floor, keyframe.observation.camera))
 
-    return replace(record, keyframes=list(map(again, record.keyframes)))
+    return replace(record, keyframes=side_by_side(again, record.keyframes))
 
 
 def floor_mask(floor: np.ndarray, camera: Camera) -> np.ndarray:

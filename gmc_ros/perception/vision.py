@@ -21,6 +21,10 @@ def shrink(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
 
 
+def _mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.array(np.mean([first, second], axis=0), first.dtype)
+
+
 @dataclass(frozen=True, eq=False)
 class Vision:
     weights: dict[str, np.ndarray]  # by FloorNetwork's names
@@ -31,6 +35,9 @@ class Vision:
         if any(weights[name].shape != weight.shape for name, weight in shipped.items()):
             raise ValueError("these are the weights of another network")
         return cls({name: weights[name] for name in shipped})
+
+    def halfway_to(self, other: "Vision") -> "Vision":
+        return Vision({name: _mean(weight, other.weights[name]) for name, weight in self.weights.items()})
 
     def floor_probabilities(self, images: np.ndarray) -> np.ndarray:
         """For pictures of the network's size. Where one shows nothing, the answer is a half."""

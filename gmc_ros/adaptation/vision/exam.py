@@ -11,6 +11,7 @@ from gmc_ros.adaptation.vision.planes import motion_evidence
 from gmc_ros.localization.calibration import Calibration
 from gmc_ros.perception.vision import Vision, shipped_vision
 from gmc_ros.record import Record
+from gmc_ros.threads import side_by_side
 
 MAX_HELD_OUT = 4
 SAME_EDGE = 0.1  # metres
@@ -56,11 +57,12 @@ class Exam:
         self._evidence = list(map(motion_evidence, self._clips))
         self._current = calibration.vision
 
-    def marks(self, candidate: Rival = None) -> dict[Rival, Marks]:
+    def marks(self, *candidates: Vision) -> dict[Rival, Marks]:
         """The shipped network always takes part: it is the better again when the lights come back on."""
+        images = [clip.images for clip in self._clips]
         read = {
-            rival: [(rival or shipped_vision()).floor_probabilities(clip.images) for clip in self._clips]
-            for rival in dict.fromkeys([self._current, None, candidate])
+            rival: side_by_side((rival or shipped_vision()).floor_probabilities, images)
+            for rival in dict.fromkeys([self._current, None, *candidates])
         }
         wrong = {rival: self._contradictions(floors) for rival, floors in read.items()}
         # The consensus is of all rivals alike, so that none sets its own exam; but the blind would spoil it.
@@ -71,8 +73,8 @@ class Exam:
             rival: Marks(self._agreement(floors, *answers), wrong[rival]) for rival, floors in read.items()
         }
 
-    def decide(self, candidate: Vision) -> Sight:
-        return Sight.best(self.marks(candidate), self._current)
+    def decide(self, *candidates: Vision) -> Sight:
+        return Sight.best(self.marks(*candidates), self._current)
 
     def _edges(self, floors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         views = [view for clip, some in zip(self._clips, floors, strict=True) for view in clip.views(some)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,9 +18,12 @@ from gmc_ros.perception.body_mask import hidden
 from gmc_ros.perception.sensing import perceived_again
 from gmc_ros.perception.vision import Vision, shipped_vision
 from gmc_ros.record import Record
+from gmc_ros.threads import side_by_side
 
 GOOD_ENOUGH = 0.8  # agreement above which training is not tried, unless the camera is noisy
-STEPS, BATCH, RATE = 200, 8, 1e-3
+BATCH = 8
+# Steps and peak rate. Noise needs less than a strange place does, and more would make it forget other rooms.
+DENOISING, REFINING, RELEARNING = (130, 6e-4), (80, 3e-4), (200, 1e-3)
 
 
 def teach(
@@ -37,26 +41,33 @@ def teach(
 
     from gmc_ros.adaptation.vision.tuning import taught  # PyTorch is loaded only once it is needed
 
-    def trained(vision: Vision, own: Draw) -> tuple[Vision, str]:
+    def trained(vision: Vision, own: Draw, schedule: tuple[int, float]) -> tuple[Vision, str]:
         sources = [own, rehearsal.draw] * (BATCH // 2)
-        return train_on(device, lambda device: taught(vision, sources, STEPS, RATE, device, progress))
+        return train_on(device, lambda device: taught(vision, sources, *schedule, device, progress))
 
     vision = best or shipped_vision()
-    # Noise hides the motion's evidence and spoils the views' votes, so it is learned away first.
-    vision, _ = trained(vision, rehearsal.draw if new_noise else _lessons(vision, sections, calibration))
-    # The wheels were calibrated with the old vision.
-    calibration = adapt([perceived_again(record, vision) for record in records], calibration).calibration
-    vision, where = trained(vision, _lessons(vision, sections, calibration))
-    sight = Exam(held_out, calibration).decide(vision)
+    if new_noise:
+        # Noise hides the motion's evidence and spoils the views' votes, so it is learned away first.
+        vision, _ = trained(vision, rehearsal.draw, DENOISING)
+    else:
+        vision, _ = trained(vision, _lessons(vision, sections, calibration), RELEARNING)
+        # The wheels were calibrated with the old vision.
+        calibration = adapt([perceived_again(record, vision) for record in records], calibration).calibration
+    lessons = _lessons(vision, sections, calibration)
+    vision, where = trained(vision, lessons, REFINING if new_noise else RELEARNING)
+    # Training makes it forget real floors, of which its mean with the shipped network keeps more.
+    sight = Exam(held_out, calibration).decide(vision, vision.halfway_to(shipped_vision()))
     return replace(sight, verdict=f"{sight.verdict} {where}")
 
 
 def _lessons(vision: Vision, sections: list[Record], calibration: Calibration) -> Draw:
-    lessons: list[tuple[np.ndarray, ...]] = []
-    for clip in (Clip.of(section, calibration) for section in sections):
+    def labelled(section: Record) -> list[tuple[np.ndarray, ...]]:
+        clip = Clip.of(section, calibration)
         floors = vision.floor_probabilities(clip.images)
         targets, weights = labels_of(floors, consensus(clip, floors, motion_evidence(clip)))
-        lessons += zip(
-            clip.images, targets, weights * ~hidden(clip.cameras[0], floors.shape[1:]), strict=True
+        return list(
+            zip(clip.images, targets, weights * ~hidden(clip.cameras[0], floors.shape[1:]), strict=True)
         )
+
+    lessons = list(chain.from_iterable(side_by_side(labelled, sections)))
     return lambda rng: lessons[rng.integers(len(lessons))]
