@@ -33,7 +33,8 @@ def teach(
     sections, held_out = set_aside(cut_clips(records))
     if not held_out:
         return Sight(calibration.vision, False, "")
-    marks, rehearsal = Exam(held_out, calibration).marks(), Rehearsal.of(sections)
+    exam, rehearsal = Exam(held_out, calibration), Rehearsal.of(sections)
+    marks = exam.marks()
     best, sight = max(marks, key=marks.__getitem__), Sight.best(marks, calibration.vision)
     new_noise = rehearsal.is_noisy and not best
     if (sight.adopted or marks[best].agreement >= GOOD_ENOUGH) and not new_noise:
@@ -49,14 +50,15 @@ def teach(
     if new_noise:
         # Noise hides the motion's evidence and spoils the views' votes, so it is learned away first.
         vision, _ = trained(vision, rehearsal.draw, DENOISING)
+        vision, where = trained(vision, _lessons(vision, sections, calibration), REFINING)
+        # So many renderings make it forget real floors, of which its mean with the shipped one keeps more.
+        sight = exam.decide(vision, vision.halfway_to(shipped_vision()))
     else:
         vision, _ = trained(vision, _lessons(vision, sections, calibration), RELEARNING)
         # The wheels were calibrated with the old vision.
         calibration = adapt([perceived_again(record, vision) for record in records], calibration).calibration
-    lessons = _lessons(vision, sections, calibration)
-    vision, where = trained(vision, lessons, REFINING if new_noise else RELEARNING)
-    # Training makes it forget real floors, of which its mean with the shipped network keeps more.
-    sight = Exam(held_out, calibration).decide(vision, vision.halfway_to(shipped_vision()))
+        vision, where = trained(vision, _lessons(vision, sections, calibration), RELEARNING)
+        sight = Exam(held_out, calibration).decide(vision)
     return replace(sight, verdict=f"{sight.verdict} {where}")
 
 
