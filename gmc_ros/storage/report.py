@@ -76,7 +76,7 @@ def _snapshot(keyframe: Keyframe) -> str:
 
 def _plot() -> tuple[Figure, Axes]:
     figure = Figure((5.6, 5.0), dpi=140)
-    figure.subplots_adjust(0.13, 0.1, 0.98, 0.98)  # a layout engine would draw it twice
+    figure.subplots_adjust(0.15, 0.1, 0.98, 0.98)  # a layout engine would draw it twice
     return figure, figure.add_subplot(aspect="equal", xlabel="x (m)", ylabel="y (m)")
 
 
