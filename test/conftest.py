@@ -1,6 +1,7 @@
 import os
 import sys
 from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -97,9 +98,16 @@ def drive():
 
 
 @pytest.fixture(scope="session")
-def trips(house):
-    """Round trips with an RGB camera, with their true poses. Rendering is slow, so many tests share them."""
-    return drive_with_truth(Robot(house), 5)[0]
+def driven(house):
+    """Round trips with their true poses, and their logbook. Driving is slow, so many tests share them."""
+    return cache(
+        lambda sensor: drive_with_truth(Robot(house), {"rgb": 5, "depth": 6, "scan": 2}[sensor], sensor)
+    )
+
+
+@pytest.fixture(scope="session")
+def trips(driven):
+    return driven("rgb")[0]
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from experiments.datasets import Wheels, drive_with_truth
+from experiments.datasets import Wheels
 from experiments.tables import OTHER_ROBOT
 from gmc_ros import api
 from gmc_ros.adaptation.estimate import best_change
@@ -25,8 +25,8 @@ from sim_bridge.walks import mean_error, walk
 
 
 @pytest.fixture(scope="module")
-def depth_trips(house):
-    return drive_with_truth(Robot(house), 6, "depth")[0]
+def depth_trips(driven):
+    return driven("depth")[0]
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +47,13 @@ def read_by(wheels, trips):
 
 def straying(forward=0.0, veer=0.0, severity=1.0):
     return Wheels(severity, (forward, 0, 0, 0, 0, 0, veer, 0, 0))
+
+
+@pytest.mark.parametrize("sensor", ["rgb", "depth", "scan"])
+def test_trips_in_a_furnished_house_touch_nothing(driven, sensor):
+    trips, logbook = driven(sensor)
+    assert len(trips) == len(logbook) and not logbook[:, 2].any()
+    assert sum(trip.record.twists()[:, 0].sum() for trip in trips[:2]) > 12
 
 
 @pytest.mark.parametrize("wheels", [Wheels(), OTHER_ROBOT], ids=["locobot", "other robot"])

@@ -71,14 +71,6 @@ def test_it_gives_up_when_odometry_shows_no_progress(gain):
         follow(RoundTrips(1, DRIVING), lambda trips: room, gain)
 
 
-@pytest.mark.parametrize("sensor", ["rgb", "depth", "scan"])
-def test_trips_in_a_furnished_house_touch_nothing(house, drive, sensor):
-    robot = Robot(house)
-    records = drive(robot, sensor, trips=2, pipeline=Pipeline())
-    assert robot.collisions == 0
-    assert sum(record.twists()[:, 0].sum() for record in records) > 12
-
-
 def test_something_that_steps_in_close_before_the_camera_bars_the_way():
     def run_ahead(pose, floor_rows):
         floor = np.zeros((128, 160), np.float32)

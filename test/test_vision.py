@@ -161,6 +161,28 @@ def test_clean_pictures_leave_vision_alone_and_a_worse_network_is_refused_or_rep
     assert (mended.vision, mended.adopted) == (None, True)
 
 
+def test_lessons_that_ruin_the_network_are_not_adopted(trips, calibration, monkeypatch):
+    monkeypatch.setattr(teaching, "GOOD_ENOUGH", 1)
+    monkeypatch.setattr(teaching, "RELEARNING", (3, 0.02))
+    sight = teaching.teach([trip.record for trip in trips[:2]], calibration)
+    assert (sight.vision, sight.adopted) == (None, False) and sight.verdict.endswith("Trained on the CPU.")
+
+
+def test_a_network_halfway_to_another_has_the_mean_of_their_weights():
+    shipped = shipped_vision()
+    halfway = Vision({name: 3 * weight for name, weight in shipped.weights.items()}).halfway_to(shipped)
+    for name, weight in shipped.weights.items():
+        assert halfway.weights[name].dtype == weight.dtype
+        assert np.allclose(halfway.weights[name], 2 * weight, rtol=2e-3, atol=1e-6)
+
+
+def test_pictures_read_side_by_side_give_the_same_edges(trips, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    record = replace(trips[0].record, keyframes=trips[0].record.keyframes[::10])
+    again = perceived_again(record, Vision(shipped_vision().weights))
+    assert np.array_equal(*([k.observation.rows for k in one.keyframes] for one in (record, again)))
+
+
 def test_the_graph_that_the_robot_runs_is_the_network_that_trains(approach):
     rng, images = np.random.default_rng(0), approach[0].images[:2]
     weights = shipped_vision().weights.items()
