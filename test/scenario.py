@@ -7,8 +7,8 @@ from rosbags.highlevel import AnyReader
 from gmc_ros.storage.calibrations import load_calibration
 
 
-def arguments(output, simulator, sensor="rgb"):
-    given = {"simulator": simulator, "sensor": sensor, "trips": 1, "scene": 202, "severity": 2.0}
+def arguments(output, simulator, sensor="rgb", trips=1):
+    given = {"simulator": simulator, "sensor": sensor, "trips": trips, "scene": 202, "severity": 2.0}
     return {name: str(value) for name, value in (given | {"output": output, "record": "true"}).items()}
 
 

@@ -141,7 +141,7 @@ def test_localize_launch_finds_the_robot_in_a_saved_map(probe, house, tmp_path):
 
 def test_the_demo_maps_the_house_from_rgb_and_corrects_its_odometry(probe, simulator, tmp_path):
     output, log = tmp_path / "out", tmp_path / "log"
-    arguments = scenario.arguments(output, simulator) | {"bag": str(tmp_path / "bag")}
+    arguments = scenario.arguments(output, simulator, trips=2) | {"bag": str(tmp_path / "bag")}
     with running(*DEMO, *map(":=".join, arguments.items()), log=log) as launch:
         maps = probe.listen(OccupancyGrid, "/sim/map", latched())
         paths = probe.listen(PathMessage, "/sim/path", latched())
