@@ -135,7 +135,7 @@ def test_localize_launch_finds_the_robot_in_a_saved_map(probe, house, tmp_path):
             probe.listen(TFMessage, "/sim/tf"),
         )
         probe.wait(lambda: any(m.transforms[0].header.frame_id == "map" for m in transforms) or launch.poll())
-        probe.wait(lambda: poses[-1].pose.covariance[0] < 0.01)
+        probe.wait(lambda: poses and poses[-1].pose.covariance[0] < 0.01)
     assert np.abs(planar_pose(poses[-1].pose.pose)).max() < 0.02 and launch.returncode == 0
 
 
