@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -51,6 +55,17 @@ def test_depth_without_a_single_reading_sees_nothing():
 def test_an_upside_down_laser_is_mirrored():
     view = RangeFan.from_scan(np.array([2.0]), np.array([np.pi / 2]), np.diag([1.0, -1, -1, 1]))
     assert view.far[0] == pytest.approx([0, -2])
+
+
+def test_the_networks_runtime_keeps_no_telemetry(tmp_path):
+    program = (
+        "import numpy, gmc_ros.perception.sensing as sensing;"
+        "sensing.floor_probability(numpy.zeros((9, 9, 3), 'u1'))"
+    )
+    environment = os.environ | {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_shipped_network_finds_the_floor_edge_in_unseen_houses():

@@ -1,12 +1,13 @@
 """The floor network as the robot runs it: in ONNX Runtime, which starts and runs faster than PyTorch."""
 
+import os
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-import onnxruntime
 from safetensors.numpy import load_file
 from scipy.special import expit
 
@@ -46,7 +47,11 @@ class Vision:
         return floors
 
     @cached_property
-    def _session(self) -> onnxruntime.InferenceSession:
+    def _session(self) -> Any:
+        # As it is loaded, ONNX Runtime would store an identifier and begin to report to its maker.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the robot's other cores run its drivers
         named = {
