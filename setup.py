@@ -38,6 +38,7 @@ setup(
         "rosbags>=0.10.11",
         "safetensors>=0.4",
         "scipy>=1.8",
+        "threadpoolctl>=3",
         "torch>=2.4",
         "tqdm>=4.60",
     ],

@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from gmc_ros.geometry import se2
 from gmc_ros.perception.sensing import Frame
-from gmc_ros.record import Record
+from gmc_ros.record import NOTHING_SEEN, Record
 
 KEYFRAME_DISTANCE = 0.15
 KEYFRAME_ANGLE = np.radians(7)
@@ -38,7 +39,7 @@ class Shutter:
         stamps = self._record.stamps
         is_next = stamps and not self._waiting and 0 < frame.stamp + time_offset - stamps[-1] < MAX_FORESIGHT
         # The wait is time enough to perceive it.
-        if is_next and self._purpose(frame, time_offset) and (keyframe := frame.perceive()):
+        if is_next and self.purpose(frame.stamp, time_offset) and (keyframe := frame.perceive()):
             frame = Frame(frame.stamp, lambda: keyframe)
         self._waiting.append(frame)
 
@@ -53,12 +54,21 @@ class Shutter:
         stamps = self._record.stamps
         while self._waiting and stamps and self._waiting[0].stamp + time_offset <= stamps[-1]:
             frame = self._waiting.popleft()
-            if frame.stamp + time_offset >= stamps[0] and (purpose := self._purpose(frame, time_offset)):
+            if frame.stamp + time_offset >= stamps[0] and (purpose := self.purpose(frame.stamp, time_offset)):
                 yield frame, purpose
 
-    def _purpose(self, frame: Frame, time_offset: float) -> Purpose | None:
-        keyframes, stamp = self._record.keyframes, frame.stamp + time_offset
-        if frame.stamp <= self.seen_stamp:
+    def after(self, taken: float, time_offset: float, odometry: Record) -> "Shutter":
+        """As it will be after the frame with this stamp, and with odometry that goes further."""
+        is_keyframe = self.purpose(taken, time_offset) == "keyframe"
+        keyframes = [replace(NOTHING_SEEN, stamp=taken)] if is_keyframe else self._record.keyframes
+        later = Shutter(replace(odometry, keyframes=keyframes))
+        later.seen_stamp = later.drawn_stamp = taken
+        return later
+
+    def purpose(self, taken: float, time_offset: float) -> Purpose | None:
+        """Of the frame with this stamp."""
+        keyframes, stamp = self._record.keyframes, taken + time_offset
+        if taken <= self.seen_stamp:
             return None
         if not keyframes:
             return "keyframe"
@@ -66,9 +76,9 @@ class Shutter:
         x, y, yaw = pose - self._record.pose_at(keyframes[-1].stamp + time_offset)
         if np.hypot(x, y) >= KEYFRAME_DISTANCE or abs(yaw) >= KEYFRAME_ANGLE:
             return "keyframe"
-        if frame.stamp >= self.drawn_stamp + REFRESH_PERIOD:
+        if taken >= self.drawn_stamp + REFRESH_PERIOD:
             return "refresh"
-        if not self.is_watchful or frame.stamp < self.seen_stamp + self._glance_period:
+        if not self.is_watchful or taken < self.seen_stamp + self._glance_period:
             return None
         return (
             "glance" if se2.between(self._foreseen(stamp - GLANCE_PERIOD), pose)[0] > GLANCE_ADVANCE else None

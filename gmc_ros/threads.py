@@ -11,8 +11,11 @@ Result = TypeVar("Result")
 MAX_THREADS = 4  # more would only wait for the lock
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def allowed_cores() -> int:
     """The nodes set OMP_NUM_THREADS, to leave the other cores to the robot."""
-    allowed = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
-    with ThreadPoolExecutor(min(allowed, MAX_THREADS)) as pool:
+    return int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(min(allowed_cores(), MAX_THREADS)) as pool:
         return list(pool.map(work, items))

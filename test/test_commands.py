@@ -5,6 +5,7 @@ import sys
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from threading import current_thread, main_thread
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from rosbags.rosbag2 import StoragePlugin
 from experiments.real_bags import score
 from gmc_ros.geometry import se2
 from gmc_ros.geometry.camera import Camera, camera_mount
+from gmc_ros.perception.sensing import floor_probability
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.storage.bags import open_bag
 from gmc_ros.storage.maps import read_trajectory
@@ -80,6 +82,26 @@ def test_every_kind_of_bag_gives_the_same_map(gmc, short, tmp_path):
         assert gmc("map", bag, "-o", tmp_path / f"out{index}") is None
         maps.append((tmp_path / f"out{index}/map.pgm").read_bytes())
     assert len(set(maps)) == 1 and maps[0].count(254) > 500
+
+
+def test_reading_ahead_changes_nothing_but_the_thread_that_perceives(short, tmp_path, monkeypatch):
+    for _, _, image in [each for each in short if each[1].endswith("image_raw")][15::9]:
+        image.encoding = "unknown"
+    bag, in_main, played = record(tmp_path / "bag", short), [], []
+
+    def watched(*arguments):
+        in_main.append(current_thread() is main_thread())
+        return floor_probability(*arguments)
+
+    monkeypatch.setattr("gmc_ros.perception.sensing.floor_probability", watched)
+    for cores in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", cores)
+        in_main.clear()
+        with open_bag(bag) as opened:
+            feed = opened.play(Pipeline())
+        played.append((feed.dropped, np.array(feed.pipeline.localizer.keyframe_poses).tolist()))
+    assert played[0] == played[1] and feed.dropped
+    assert np.mean(in_main) < 0.4
 
 
 def test_compressed_images_serve_as_well(gmc, short, tmp_path):

@@ -31,7 +31,6 @@ def main(parts: tuple[str, ...], cache: Path, small: bool, peers: str | None) ->
     cache = cache.absolute()
     cache.mkdir(parents=True, exist_ok=True)
     keep_on_loopback()
-    os.environ["OMP_NUM_THREADS"] = "1"
     os.environ.setdefault("ROS_DOMAIN_ID", "88")
     lengths, parts = (SMALL,) if small else (SMALL, LARGE), parts or PARTS[:-1]
     drives = {
@@ -42,10 +41,12 @@ def main(parts: tuple[str, ...], cache: Path, small: bool, peers: str | None) ->
     }
     click.echo(f"| | {SMALL} s of driving | {LARGE} s |\n| --- | --- | --- |")
     if "library" in parts:
+        os.environ["OMP_NUM_THREADS"] = "1"
         _print(library.apart(library.papers_architecture))
         for name in ("JPEG", "depth", "scan"):
             _print(*(library.apart(library.mapping, drive.bag(cache)) for drive in drives[name]))
         _print(library.apart(library.simulator))
+    os.environ.pop("OMP_NUM_THREADS", None)  # the rest is timed as users run it
     if "commands" in parts:
         _print(list(commands.others()))
         for name, sizes in drives.items():

@@ -37,11 +37,28 @@ def floor_probability(image: np.ndarray, vision: Vision | None = None) -> np.nda
     return (vision or shipped_vision()).floor_probabilities(shrink(image)[None])[0]
 
 
+class Picture:
+    """Reading it is the slow part, and needs to know nothing of the camera."""
+
+    def __init__(self, image: np.ndarray, vision: Vision | None) -> None:
+        self.image, self._vision = image, vision
+        self._reading: tuple[bytes, tuple[int, ...], np.ndarray] | None = None
+
+    def read(self) -> tuple[bytes, tuple[int, ...], np.ndarray]:
+        """What a keyframe keeps of it, the width and height of that, and the floor's probability."""
+        if not self._reading:
+            # The network reads the kept picture, so that it adapts on just what it will see.
+            kept = decompress(jpeg := compress(self.image))
+            self._reading = jpeg, kept.shape[1::-1], floor_probability(kept, self._vision)
+        return self._reading
+
+    def keyframe(self, stamp: float, camera: Camera) -> Keyframe:
+        jpeg, size, floor = self.read()
+        return Keyframe(stamp, FloorEdge.from_probability(floor, camera.resized(*size)), jpeg)
+
+
 def color_keyframe(stamp: float, image: np.ndarray, camera: Camera, vision: Vision | None = None) -> Keyframe:
-    # The network reads the kept picture, so that it adapts on just what it will see.
-    kept = decompress(jpeg := compress(image))
-    edge = FloorEdge.from_probability(floor_probability(kept, vision), camera.resized(*kept.shape[1::-1]))
-    return Keyframe(stamp, edge, jpeg)
+    return Picture(image, vision).keyframe(stamp, camera)
 
 
 def perceived_again(record: Record, vision: Vision | None) -> Record:

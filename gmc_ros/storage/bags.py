@@ -9,12 +9,14 @@ from typing import Any
 
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from gmc_ros.errors import GmcError
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.settings import CameraSettings, Sensor
 from gmc_ros.storage.feed import Feed
+from gmc_ros.storage.lookahead import Lookahead
 from gmc_ros.storage.messages import (
     DEPTH_ENCODINGS,
     GIVE_FOV,
@@ -25,6 +27,7 @@ from gmc_ros.storage.messages import (
     stamp_of,
 )
 from gmc_ros.storage.salvage import Salvage
+from gmc_ros.threads import allowed_cores
 
 IMAGES = ("Image", "CompressedImage")
 TRANSFORMS = ("TFMessage", "tfMessage")
@@ -98,8 +101,7 @@ class Bag:
         context: Handlers = dict.fromkeys(self._tf_topics(), feed.on_transforms)
         if self.sensor != "scan" and not self._camera.fov:
             context[self._camera_info_topic()] = feed.input.on_camera_info
-        on_odometry = partial(self._on_links, feed) if self._link else feed.on_odometry
-        streams: Handlers = {self.odometry_topic: on_odometry, self.topic: feed.on_frame}
+        streams: Handlers = {self.odometry_topic: partial(self._on_odometry, feed), self.topic: feed.on_frame}
         if with_ranges and (teacher := self._teacher()):
             source = feed.teacher(*teacher)
             streams[source.topic] = partial(feed.on_ranges, source)
@@ -112,16 +114,27 @@ class Bag:
         handlers = context | streams
         total = sum(connection.msgcount for connection in self._connections(list(handlers)))
         playing = self._messages(list(handlers))
-        for topic, message in tqdm(
-            playing, f"Reading {self.path.name}", total, False, unit="msg", disable=None
-        ):
-            handlers[topic](message)
+        if self.sensor == "rgb" and allowed_cores() > 1:
+            playing = self._ahead_of(feed).delayed(playing)
+        progress = tqdm(playing, f"Reading {self.path.name}", total, False, unit="msg", disable=None)
+        with threadpool_limits(1, "blas"):  # its idle threads spin, and the matrices here are small
+            for topic, message in progress:
+                handlers[topic](message)
         if not pipeline.record.keyframes:
             reason = max(feed.dropped, key=feed.dropped.__getitem__, default=None)
             raise GmcError(f"{self.path}: {reason or self._why_unpaired(pipeline)}")
         if self._damaged:
             feed.drop(CUT_SHORT)
         return feed
+
+    def _ahead_of(self, feed: Feed) -> Lookahead:
+        ahead = Feed(Pipeline(draws=False), (self.sensor, self.topic), self.base_frame, self._camera)
+
+        def scout(topic: str, message: Message) -> None:
+            if topic == self.odometry_topic:
+                self._on_odometry(ahead, message)
+
+        return Lookahead(feed, ahead.pipeline.record, scout)
 
     def _why_unpaired(self, pipeline: Pipeline) -> str:
         if not pipeline.record.stamps:
@@ -145,7 +158,10 @@ class Bag:
                 links[topic] = link
         return links
 
-    def _on_links(self, feed: Feed, message: Message) -> None:
+    def _on_odometry(self, feed: Feed, message: Message) -> None:
+        if not self._link:
+            feed.on_odometry(message)
+            return
         feed.on_transforms(message)
         for link in message.transforms:
             if frame_name(link.child_frame_id) == self.base_frame:

@@ -12,7 +12,7 @@ from gmc_ros.geometry.camera import Camera, camera_mount
 from gmc_ros.geometry.frame_tree import FrameTree
 from gmc_ros.perception.body_mask import body_mask
 from gmc_ros.perception.range_fan import RangeFan
-from gmc_ros.perception.sensing import Frame, color_keyframe
+from gmc_ros.perception.sensing import Frame, Picture
 from gmc_ros.perception.vision import Vision
 from gmc_ros.record import Keyframe
 from gmc_ros.settings import CameraSettings, Sensor
@@ -21,6 +21,10 @@ from gmc_ros.storage.messages import Message, camera_info_topic, frame_name, sta
 
 SWIVEL = np.radians(1.0)  # between two frames; servos and suspensions jitter by less
 SETTLING = 0.4  # seconds
+
+
+def picture_of(message: Message, vision: Vision | None) -> Picture:
+    return Picture(messages.color_of(message), vision)
 
 
 class SensorInput:
@@ -38,6 +42,7 @@ class SensorInput:
         self.camera: Camera | None = None  # as last perceived
         self.fault: str | None = None  # why the last one was not
         self.seconds = 0.0  # that perceiving the last frame took
+        self.picture_of = picture_of  # a lookahead may have it ready
         self._tree, self._base_frame, self._settings, self._drop = tree, base_frame, settings, drop
         self._mask = body_mask(settings.mask)
         self._camera_info: Message = None
@@ -75,10 +80,11 @@ class SensorInput:
             mount = self._required_mount(message) if mount is None else mount
             if self.sensor == "scan":
                 return Keyframe(stamp, RangeFan.from_scan(*messages.beams_of(message), mount))
-            image = messages.color_of(message) if self.sensor == "rgb" else messages.depth_of(message)
+            picture = self.picture_of(message, vision) if self.sensor == "rgb" else None
+            image = picture.image if picture else messages.depth_of(message)
             self.camera = camera = replace(self._lens(image.shape[1], image.shape[0], mount), mask=self._mask)
-            if self.sensor == "rgb":
-                return color_keyframe(stamp, image, camera, vision)
+            if picture:
+                return picture.keyframe(stamp, camera)
             return Keyframe(stamp, RangeFan.from_depth(image, camera))
         except GmcError as error:
             self.fault = str(error)
