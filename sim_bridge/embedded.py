@@ -29,6 +29,13 @@ class Hits:
     on_floor: np.ndarray
 
 
+def _paired(*rays: np.ndarray) -> list[np.ndarray]:
+    """Origins and directions, as many of each."""
+    count = max(len(np.atleast_2d(each)) for each in rays)
+    floats = (np.asarray(each, np.float32) for each in rays)
+    return [each if each.ndim == 2 else np.tile(each, (count, 1)) for each in floats]
+
+
 class EmbeddedWorld:
     def __init__(self, scene: Scene) -> None:
         parts = scene.parts
@@ -81,8 +88,7 @@ class EmbeddedWorld:
         return origin, self._camera_rays @ heading.T.astype(np.float32)
 
     def _trace(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
-        shape = np.broadcast_shapes(origins.shape, directions.shape)
-        origins, directions = (np.full(shape, rays, np.float32) for rays in (origins, directions))
+        origins, directions = _paired(origins, directions)
         found = self._embree.run(origins, directions, output=1)
         face = found["primID"].astype(np.intp)
         hit = face >= 0
@@ -91,8 +97,8 @@ class EmbeddedWorld:
         return Hits(directions, distance, points, face, u, v, hit & self._is_floor.take(face))
 
     def _ranges(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        hits = self._trace(origins, directions)
-        return np.where(hits.face >= 0, hits.distance, np.inf)
+        found = self._embree.run(*_paired(origins, directions), output=1)
+        return np.where(found["primID"] >= 0, found["tfar"], np.inf)
 
     def _bake_light(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Brightness over the plan: in general, and on the floor, where furniture casts soft shadows."""

@@ -57,8 +57,9 @@ class FloorPlan:
 
     def cells(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns, held inside the plan, whose rim is always blocked."""
-        cells = np.rint((points[..., :2] - self.origin) / CELL).astype(np.intp)
-        return held_inside(cells, self.clearance.shape)
+        # Axis by axis, as NumPy is slow along an axis of two.
+        cells = np.rint([(points[..., axis] - self.origin[axis]) / CELL for axis in (0, 1)]).astype(np.intp)
+        return held_inside(np.moveaxis(cells, 0, -1), self.clearance.shape)
 
     def random_pose(self, rng: np.random.Generator, clearance: float = START_CLEARANCE) -> np.ndarray:
         """A reachable pose with this much room around it, or nearly the most that there is."""

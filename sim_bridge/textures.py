@@ -102,4 +102,5 @@ def _enlarger(cells: int) -> np.ndarray:
 
 
 def _texture(color: np.ndarray, gain: np.ndarray) -> np.ndarray:
-    return np.clip(gain[..., None] * color, 0, 255).astype(np.uint8)
+    # Plane by plane, as NumPy is slow along an axis of three.
+    return cv2.merge(list(np.clip(color[:, None, None] * gain, 0, 255).astype(np.uint8)))

@@ -116,10 +116,11 @@ def calibration(trips):
 
 
 @pytest.fixture
-def rig(tmp_path):
+def rig(tmp_path, house, monkeypatch):
     """Makes the test's one rig."""
     from rig import Rig  # the core's tests also run without ROS
 
+    monkeypatch.setattr("sim_bridge.node.open_in", lambda simulator, scene: house)  # it is built already
     made = []
     yield lambda *arguments, **options: made.append(Rig(tmp_path, *arguments, **options)) or made[0]
     for one in made:
