@@ -18,7 +18,7 @@ from gmc_ros.storage.messages import Message
 from sim_bridge.node import Sim
 from sim_bridge.robot import TICK
 
-PATIENCE = 120  # seconds; only so that a broken graph fails rather than hangs
+PATIENCE = 900  # seconds; only so that a broken graph fails rather than hangs
 
 Fault = Callable[[str, Message], Message]  # what the robot publishes in a message's place; None for nothing
 

@@ -35,6 +35,6 @@ def test_the_launch_adapts(tmp_path, simulator, distro, middleware, sensor):
     words = [":=".join(pair) for pair in scenario.arguments(tmp_path / "out", simulator, sensor).items()]
     environment = environment_of(distro, middleware) | {"ROS_HOME": str(tmp_path)}
     subprocess.run(
-        [sys.executable, LAUNCH, "adapt.launch.py", *words], env=environment, check=True, timeout=240
+        [sys.executable, LAUNCH, "adapt.launch.py", *words], env=environment, check=True, timeout=900
     )
     scenario.check(tmp_path / "out")

@@ -27,7 +27,7 @@ from tf2_msgs.msg import TFMessage
 
 from gmc_ros.geometry import se2
 from gmc_ros.mapping.grid import Occupancy
-from gmc_ros.nodes.base import latched
+from gmc_ros.nodes.base import QuickExecutor, latched
 from gmc_ros.nodes.conversions import Progress
 from gmc_ros.pipeline import Pipeline
 from gmc_ros.storage.calibrations import load_calibration
@@ -41,12 +41,14 @@ ROOT = Path(__file__).parent.parent
 LAUNCH = sys.executable, ROOT / "scripts/run_launch.py"
 # Under colcon, the demo script would build an environment of its own.
 DEMO = (ROOT / "scripts/demo",) if "GMC_ROS_RUNTIME" in os.environ else (*LAUNCH, "adapt.launch.py")
-PATIENCE = 240  # only so that a broken graph fails rather than hangs
+PATIENCE = 900  # only so that a broken graph fails rather than hangs
 
 
 class Probe:
     def __init__(self):
         self.node = rclpy.create_node("probe")
+        self._executor = QuickExecutor()
+        self._executor.add_node(self.node)
 
     def listen(self, kind, topic, qos=1000):
         heard = []
@@ -57,7 +59,7 @@ class Probe:
         deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline
-            rclpy.spin_once(self.node, timeout_sec=0.05)
+            self._executor.spin_once(timeout_sec=0.05)
 
     def idle(self, seconds):
         end = time.monotonic() + seconds

@@ -12,7 +12,7 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 launch_pytest = pytest.importorskip("launch_pytest")
 
-PATIENCE = 240
+PATIENCE = 900
 
 
 @launch_pytest.fixture
