@@ -78,7 +78,8 @@ def _centres(triangles: np.ndarray, rim: int) -> np.ndarray:
 
 
 def _cells_to(mask: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform((mask == 0).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    cells = cv2.distanceTransform((mask == 0).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return np.sqrt(np.rint(cells**2))  # on one thread, OpenCV's last digit varies from run to run
 
 
 def _cross_section(triangles: np.ndarray, height: float) -> np.ndarray:
