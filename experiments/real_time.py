@@ -213,7 +213,7 @@ def _stop_delays(sensor: str, causes: dict[str, Callable], repeats: int) -> Iter
 @click.group()
 def main() -> None:
     keep_on_loopback()
-    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")  # as a node's executable does
     rclpy.init(args=[])
 
 

@@ -1,5 +1,6 @@
 """What every node shares: its settings, its timers, and an orderly end on a signal."""
 
+import gc
 import os
 import signal
 import sys
@@ -131,6 +132,7 @@ def sensor_qos(settings: RobotSettings, depth: int) -> QoSProfile:
 
 
 def run(node_type: type[BaseNode], arguments: list[str] | None = None) -> None:
+    gc.freeze()  # or each full collection stops the node while it goes through all that was imported
     # rclpy's own handlers would close the context before a node could stop the robot or save.
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     parent = os.getppid()

@@ -16,7 +16,7 @@ from gmc_ros.behavior.driver import PATIENCE, Driver
 from gmc_ros.behavior.navigation import Exploration, PointNav
 from gmc_ros.behavior.round_trips import RoundTrips
 from gmc_ros.errors import GmcError
-from gmc_ros.nodes.base import BaseNode, latched
+from gmc_ros.nodes.base import BaseNode, QuickExecutor, latched
 from gmc_ros.nodes.bearings import Bearings
 from gmc_ros.nodes.conversions import Progress
 from gmc_ros.nodes.hazards import Hazards
@@ -29,7 +29,7 @@ TASKS = ("trips", "explore")
 
 
 class RoundTrip(BaseNode):
-    node_name = "round_trip"
+    node_name, executor_type = "round_trip", QuickExecutor
     # Suspended, it would leave a base driving on its last command.
     end_signals = (*BaseNode.end_signals, signal.SIGTSTP)
 

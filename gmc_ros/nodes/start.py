@@ -6,7 +6,9 @@ from importlib import import_module
 
 
 def start(module: str, name: str) -> None:
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # idle BLAS threads spin, and our matrices are small
+    # Idle threads of BLAS and OpenCV spin, and our matrices and pictures are small.
+    for threads in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(threads, "1")
     try:
         node_type = getattr(import_module(module), name)
     except ModuleNotFoundError as error:
