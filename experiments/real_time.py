@@ -25,7 +25,7 @@ from tf2_ros import Buffer, TransformListener
 from experiments.loopback import keep_on_loopback
 from gmc_ros.geometry.camera import Camera
 from gmc_ros.nodes.adapter import Adapter
-from gmc_ros.nodes.base import BaseNode, run
+from gmc_ros.nodes.base import BaseNode, latched, run
 from gmc_ros.nodes.mapper import Mapper
 from gmc_ros.nodes.round_trip import RoundTrip
 from gmc_ros.storage.messages import Message
@@ -238,13 +238,18 @@ def lookups(method: str) -> None:
         stack.enter_context(running(Adapter))
         TransformListener(buffer, bench.node)
         bench.drive()
-        began, found = time.monotonic(), list[bool]()
-        while not (summary := Path(str(bench.settings["output"]), "summary.json")).exists():
+        began, found, results, base_late = time.monotonic(), list[bool](), list[String](), 0
+        bench.node.create_subscription(String, "results", results.append, latched())
+        while not results:
             due, now = began + len(found) * LOOKUP_PERIOD, bench.node.get_clock().now()
             found.append(bench.wait(lambda: buffer.can_transform("map", "base_link", now), TOLERANCE))  # noqa: B023
+            base_late += not buffer.can_transform("odom", "base_link", now)
             bench.wait(lambda: False, due + LOOKUP_PERIOD - time.monotonic())
-        verdict = json.loads(summary.read_text())["verdict"]
-    click.echo(f"{found.count(False)} of {len(found)} lookups failed. {verdict}")
+        verdict = json.loads(Path(results[0].data, "summary.json").read_text())["verdict"]
+    click.echo(
+        f"{found.count(False)} of {len(found)} lookups failed, {base_late} for want of the base's own TF."
+    )
+    click.echo(verdict)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,7 @@ class Session:
 
 class Adapter(BaseNode):
     node_name = "adapter"
+    niceness = 5  # training can wait; the mapper and the robot's drivers cannot
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

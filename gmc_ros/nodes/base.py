@@ -63,6 +63,7 @@ class BaseNode(Node):
 
     executor_type: Callable[..., Executor] = SingleThreadedExecutor
     node_name: ClassVar[str]
+    niceness = 0
 
     def __init__(self, finished: Event | None = None, **options: Any) -> None:
         super().__init__(self.node_name, **options)
@@ -142,6 +143,7 @@ def run(node_type: type[BaseNode], arguments: list[str] | None = None) -> None:
         signal.signal(number, lambda number, frame: signalled.set())
     try:
         node = node_type(finished=signalled)
+        os.nice(node_type.niceness)
         executor = node_type.executor_type()
         executor.add_node(node)
         try:
